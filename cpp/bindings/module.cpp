@@ -1,0 +1,12 @@
+// The extension module fastsoftimpute._core. Each file beside this one binds one part of the engine.
+#include <pybind11/pybind11.h>
+
+namespace fastsoftimpute::bindings {
+void bind_observed(pybind11::module_& module);
+void bind_solve(pybind11::module_& module);
+}  // namespace fastsoftimpute::bindings
+
+PYBIND11_MODULE(_core, module) {
+    fastsoftimpute::bindings::bind_observed(module);
+    fastsoftimpute::bindings::bind_solve(module);
+}

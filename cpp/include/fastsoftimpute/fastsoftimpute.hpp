@@ -1,0 +1,10 @@
+// Matrix completion by nuclear-norm regularisation. This header includes the whole interface.
+#pragma once
+
+#include "fastsoftimpute/model.hpp"
+#include "fastsoftimpute/observed.hpp"
+#include "fastsoftimpute/options.hpp"
+#include "fastsoftimpute/partial_svd.hpp"
+#include "fastsoftimpute/problem.hpp"
+#include "fastsoftimpute/result.hpp"
+#include "fastsoftimpute/solve.hpp"

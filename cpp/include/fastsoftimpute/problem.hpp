@@ -1,0 +1,33 @@
+// What is minimised:
+//
+//   ½ Σ w_ij (x_ij − mean − α_i − β_j − z_ij)² + ½ ρ (‖α‖² + ‖β‖²) + Σ_t p(σ_t(D_r^½ Z D_c^½))
+#pragma once
+
+#include <cstdint>
+
+#include "fastsoftimpute/observed.hpp"
+
+namespace fastsoftimpute {
+
+/// Which of α (rows) and β (columns) are fitted. Any choice but `none` fits the mean too.
+enum class Offsets : std::uint8_t { none, rows, cols, both };
+
+/// The penalty p on each singular value.
+enum class Penalty : std::uint8_t {
+    soft,     ///< λσ, the nuclear norm. Convex.
+    concave,  ///< MC+: λσ − σ²/2γ up to σ = γλ, constant beyond.
+    hard,     ///< λ²/2 for each σ > 0. With λ = 0 it needs Options::rank_max.
+};
+
+struct Problem {
+    Observed data;
+    double lambda = 0;
+    Offsets offsets = Offsets::none;
+    double offset_ridge = 5;  ///< ρ. Zero gives fixed effects.
+    /// D = (entries in the row or column / their mean over those that have any)^weighting.
+    double weighting = 0;
+    Penalty penalty = Penalty::soft;
+    double gamma = 0;  ///< γ > 1, for Penalty::concave.
+};
+
+}  // namespace fastsoftimpute

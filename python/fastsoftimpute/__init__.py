@@ -1,0 +1,44 @@
+"""Fast, certified matrix completion by nuclear-norm regularisation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._core import kernel_level as kernel_level
+    from ._core import kernel_levels as kernel_levels
+    from .fit import Fit as Fit
+    from .incomplete import Incomplete as Incomplete
+    from .linalg import SparsePlusLowRank as SparsePlusLowRank
+    from .linalg import partial_svd as partial_svd
+    from .scaling import Scaling as Scaling
+    from .solve import ConvergenceWarning as ConvergenceWarning
+    from .solve import lambda_max as lambda_max
+    from .solve import soft_impute as soft_impute
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a program pays only for the libraries it needs.
+_MODULES = {
+    "ConvergenceWarning": "solve",
+    "Fit": "fit",
+    "Incomplete": "incomplete",
+    "Scaling": "scaling",
+    "SparsePlusLowRank": "linalg",
+    "kernel_level": "_core",
+    "kernel_levels": "_core",
+    "lambda_max": "solve",
+    "partial_svd": "linalg",
+    "soft_impute": "solve",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
