@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .incomplete import Incomplete as Incomplete
     from .linalg import SparsePlusLowRank as SparsePlusLowRank
     from .linalg import partial_svd as partial_svd
+    from .path import Path as Path
+    from .path import soft_impute_path as soft_impute_path
     from .scaling import Scaling as Scaling
     from .solve import ConvergenceWarning as ConvergenceWarning
     from .solve import lambda_max as lambda_max
@@ -22,6 +24,7 @@ _MODULES = {
     "ConvergenceWarning": "solve",
     "Fit": "fit",
     "Incomplete": "incomplete",
+    "Path": "path",
     "Scaling": "scaling",
     "SparsePlusLowRank": "linalg",
     "kernel_level": "_core",
@@ -29,6 +32,7 @@ _MODULES = {
     "lambda_max": "solve",
     "partial_svd": "linalg",
     "soft_impute": "solve",
+    "soft_impute_path": "path",
 }
 __all__ = list(_MODULES)
 
