@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .solve import ConvergenceWarning as ConvergenceWarning
     from .solve import lambda_max as lambda_max
     from .solve import soft_impute as soft_impute
+    from .storage import ModelFileError as ModelFileError
+    from .storage import load as load
 
 __version__ = "0.1.0"
 
@@ -24,12 +26,14 @@ _MODULES = {
     "ConvergenceWarning": "solve",
     "Fit": "fit",
     "Incomplete": "incomplete",
+    "ModelFileError": "storage",
     "Path": "path",
     "Scaling": "scaling",
     "SparsePlusLowRank": "linalg",
     "kernel_level": "_core",
     "kernel_levels": "_core",
     "lambda_max": "solve",
+    "load": "storage",
     "partial_svd": "linalg",
     "soft_impute": "solve",
     "soft_impute_path": "path",

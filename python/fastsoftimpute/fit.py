@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
+from . import _core, storage
 from .arrays import Floats, as_indices, as_threads
+from .atomic import FilePath
 from .incomplete import Incomplete, require_dense_fits
 from .scaling import Scaling
 
@@ -107,6 +108,10 @@ class Fit:
             X.values if X.scaling is None else X.scaling.restore(rows, X.cols, X.values)
         )
         return table
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit to a file that `load` opens."""
+        storage.save(self, path)
 
     def __repr__(self) -> str:
         return (

@@ -10,7 +10,9 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import storage
 from .arrays import Floats, as_count, as_floats
+from .atomic import FilePath
 from .fit import Fit
 from .incomplete import Incomplete
 from .scores import Validation, total_weight
@@ -71,6 +73,10 @@ class Path(Sequence[Fit]):
         if fit is None:
             raise LookupError(f'fit {index} of the path was not kept; keep="auto" keeps every fit')
         return fit
+
+    def save(self, path: FilePath) -> None:
+        """Write the table and the kept fits to a file that `load` opens."""
+        storage.save(self, path)
 
     def __repr__(self) -> str:
         columns = [
