@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 
 namespace fastsoftimpute::bindings {
+void bind_fold_in(pybind11::module_& module);
 void bind_observed(pybind11::module_& module);
 void bind_solve(pybind11::module_& module);
 }  // namespace fastsoftimpute::bindings
@@ -9,4 +10,5 @@ void bind_solve(pybind11::module_& module);
 PYBIND11_MODULE(_core, module) {
     fastsoftimpute::bindings::bind_observed(module);
     fastsoftimpute::bindings::bind_solve(module);
+    fastsoftimpute::bindings::bind_fold_in(module);
 }
