@@ -1,0 +1,57 @@
+"""What an estimator chose, and how well it predicts."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The quality of a fitted estimator. NaN marks what was not measured.
+
+    Attributes:
+        lam, rank, gap: Those of the final fit.
+        heldout_rmse: The error on entries that were hidden while `lam` was chosen.
+        baseline_rmse: The error of `baseline` on the same entries.
+        baseline: What the model is compared with, in words.
+        units: The units of both errors, in words; empty for those of the data.
+        rank_bounded: Whether the rank stopped at a bound rather than at the convex minimum's.
+    """
+
+    lam: float
+    rank: int
+    gap: float
+    heldout_rmse: float = math.nan
+    baseline_rmse: float = math.nan
+    baseline: str = "plain means"
+    units: str = ""
+    rank_bounded: bool = False
+
+    @property
+    def beats_baseline(self) -> bool | None:
+        """Whether the held-out error is below the baseline's; None if nothing was held out."""
+        if math.isnan(self.heldout_rmse) or math.isnan(self.baseline_rmse):
+            return None
+        return bool(self.heldout_rmse < self.baseline_rmse)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON takes them, with None for NaN."""
+        fields = {**asdict(self), "beats_baseline": self.beats_baseline}
+        return {k: None if isinstance(x, float) and math.isnan(x) else x for k, x in fields.items()}
+
+    def __str__(self) -> str:
+        chosen = f"lambda {self.lam:.4g}, rank {self.rank}"
+        if self.rank_bounded:
+            chosen += " (bounded)"
+        elif not math.isnan(self.gap):
+            chosen += f", duality gap {self.gap:.1g}"
+        if self.beats_baseline is None:
+            return f"{chosen}\nThe error was not measured: no entries were held out."
+        lines = [
+            chosen,
+            f"Held-out RMSE {self.heldout_rmse:.4g}, against {self.baseline_rmse:.4g} for "
+            f"{self.baseline}{f' (in {self.units})' if self.units else ''}.",
+        ]
+        if not self.beats_baseline:
+            lines.append(f"Low rank does not beat {self.baseline} on these data.")
+        return "\n".join(lines)
