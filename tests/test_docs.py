@@ -1,0 +1,40 @@
+"""Runs the ```python blocks of the README and of each page in docs/.
+
+A page's blocks run in order, in one namespace, in an empty folder. A block that cannot run here is
+marked by the line `<!-- not run: the reason -->` just above its fence.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^(<!-- not run: .+ -->\n+)?```python\n((?:.*\n)*?)```", re.MULTILINE)
+OPTIONAL = {"matplotlib", "mpi4py", "pandas", "polars"}
+
+
+def blocks(page):
+    """Return the code of each block that runs, padded so that a traceback gives the page's line."""
+    text = page.read_text(encoding="utf-8")
+    found = [block for block in BLOCK.finditer(text) if not block[1]]
+    return ["\n" * text.count("\n", 0, block.start(2)) + block[2] for block in found]
+
+
+PAGES = [
+    page for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))] if blocks(page)
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    namespace = {"__name__": "__main__"}
+    for code in blocks(page):
+        try:
+            exec(compile(code, str(page), "exec"), namespace)
+        except ModuleNotFoundError as error:
+            if error.name not in OPTIONAL:
+                raise
+            pytest.skip(f"{error.name} is not installed")
