@@ -1,0 +1,50 @@
+#!/bin/sh
+# Installs each peer in an environment of its own:  install.sh DIR [cmfrec libmf fancyimpute r]
+# Give DIR to the benchmarks as --peers. Each environment's BUILD.txt says how it was built.
+set -eu
+root=${1:?usage: install.sh DIR [PEER ...]}
+shift
+[ $# -gt 0 ] || set -- cmfrec libmf fancyimpute r
+
+pip_install() {
+    "${PYTHON:-python3}" -m venv "$home"
+    "$home/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+record() {
+    version=$("$home/bin/python" -c "import importlib.metadata as m; print(m.version('$peer'))")
+    echo "$peer $version, $1" >"$home/BUILD.txt"
+}
+
+for peer; do
+    home=$root/$peer
+    compiler="$(basename "${CC:-gcc}") $("${CC:-gcc}" -dumpversion)"
+    case $peer in
+    cmfrec) # From source, where its own build adds the flags below.
+        pip_install --no-binary cmfrec cmfrec threadpoolctl
+        record "from source with $compiler -O3 -march=native -fopenmp -flto"
+        ;;
+    libmf) # Its vector code (AVX) and OpenMP are off unless these macros are set.
+        flags="-O3 -march=native -fopenmp -DUSEAVX -DUSEOMP"
+        (
+            export CFLAGS="$flags" CXXFLAGS="$flags" LDFLAGS=-fopenmp
+            pip_install --no-cache-dir --no-binary libmf libmf threadpoolctl
+        )
+        record "from source with $compiler $flags"
+        ;;
+    fancyimpute) # It passes an argument that scikit-learn 1.6 renamed.
+        pip_install fancyimpute "scikit-learn<1.6"
+        record "on NumPy's OpenBLAS"
+        ;;
+    r) # Without this step, the Rscript on PATH is used.
+        "${CONDA:-micromamba}" create --yes --quiet --prefix "$home" -c conda-forge r-softimpute
+        version=$("$home/bin/Rscript" -e 'cat(packageDescription("softImpute")$Version)')
+        echo "R softImpute $version, conda-forge's build on OpenBLAS" >"$home/BUILD.txt"
+        ;;
+    *)
+        echo "unknown peer: $peer" >&2
+        exit 2
+        ;;
+    esac
+    cat "$home/BUILD.txt"
+done
