@@ -5,10 +5,12 @@ namespace fastsoftimpute::bindings {
 void bind_fold_in(pybind11::module_& module);
 void bind_observed(pybind11::module_& module);
 void bind_solve(pybind11::module_& module);
+void bind_unshrink(pybind11::module_& module);
 }  // namespace fastsoftimpute::bindings
 
 PYBIND11_MODULE(_core, module) {
     fastsoftimpute::bindings::bind_observed(module);
     fastsoftimpute::bindings::bind_solve(module);
     fastsoftimpute::bindings::bind_fold_in(module);
+    fastsoftimpute::bindings::bind_unshrink(module);
 }

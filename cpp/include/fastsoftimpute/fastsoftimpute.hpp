@@ -9,3 +9,4 @@
 #include "fastsoftimpute/problem.hpp"
 #include "fastsoftimpute/result.hpp"
 #include "fastsoftimpute/solve.hpp"
+#include "fastsoftimpute/unshrink.hpp"
