@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import storage
 from .arrays import Floats, as_count, as_floats
 from .atomic import FilePath
+from .checkpoint import Checkpoint
 from .fit import Fit
 from .incomplete import Incomplete
 from .scores import Validation, total_weight
@@ -116,6 +117,8 @@ def soft_impute_path(
     progress: bool | None = None,
     warm_start: Fit | None = None,
     comm: Any = None,
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
     **options: Any,
 ) -> Path:
     """Run `soft_impute` down a grid of λ, each solve starting from the last.
@@ -136,6 +139,9 @@ def soft_impute_path(
         progress: Whether to show a bar. By default it appears in a terminal after two seconds.
         warm_start: A fit for the first solve to start from.
         comm: An mpi4py communicator. Each process passes its own rows of `X` and `validation`.
+        checkpoint: A folder in which to save each fit as it is finished.
+        resume: Go on from the fits in `checkpoint`, if there are any, to the result that an
+            unbroken run gives. Fits of other data or settings are refused.
         options: Any other keyword of `soft_impute`.
     """
     X = Incomplete(X, n_threads=options.get("n_threads"))
@@ -148,19 +154,37 @@ def soft_impute_path(
     elif n_lams is not None or lam_min_ratio is not None:
         raise ValueError("n_lams and lam_min_ratio shape the default grid: give them or lams")
     grid = as_grid(lams)
-    fits = walk(X, grid, warm_start, rank_max=rank_max, comm=comm, **options)
+    options.update(rank_max=rank_max, comm=comm)
+    fits = walk(X, grid, warm_start, checkpoint=checkpoint, resume=resume, **options)
     path = tracker.follow(fits, len(grid), rank_max if stop_at_rank_max else None)
     tracker.warn(options.get("tol", 1e-3))
     return path
 
 
 def walk(
-    X: Any, lams: Iterable[float], warm_start: Fit | None = None, **options: Any
+    X: Any,
+    lams: Iterable[float],
+    warm_start: Fit | None = None,
+    *,
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
+    **options: Any,
 ) -> Iterator[Fit]:
     """Yield a fit for each λ when asked for it, each started from the last. Never warns."""
     X = Incomplete(X, n_threads=options.get("n_threads"))
-    for lam in lams:
+    saved, done = None, 0
+    if checkpoint is not None:
+        saved = Checkpoint(checkpoint, resume, X, np.fromiter(lams, float), warm_start, options)
+        for warm_start in saved.restored():
+            done += 1
+            yield warm_start
+        lams = saved.lams[done:]
+    elif resume:
+        raise ValueError("resume needs the checkpoint folder to resume from")
+    for index, lam in enumerate(lams, done):
         warm_start = minimise(X, lam, warm_start=warm_start, **options)
+        if saved is not None:
+            saved.save(index, warm_start)
         yield warm_start
 
 
@@ -219,7 +243,7 @@ class Tracker:
         rows = []
         least, since_least = math.inf, 0
         end: PathEnd = "grid"
-        with _bar(count, self._progress) as bar:
+        with _bar(count, self._progress if count > 1 else False) as bar:
             started = time.perf_counter()
             for fit in fits:
                 # A fit from a checkpoint took longer to solve than to read.
