@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from .incomplete import Incomplete as Incomplete
     from .linalg import SparsePlusLowRank as SparsePlusLowRank
     from .linalg import partial_svd as partial_svd
+    from .nonconvex import concave_impute as concave_impute
+    from .nonconvex import hard_impute as hard_impute
+    from .nonconvex import hard_impute_path as hard_impute_path
     from .path import Path as Path
     from .path import soft_impute_path as soft_impute_path
     from .scaling import Scaling as Scaling
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from .solve import soft_impute as soft_impute
     from .storage import ModelFileError as ModelFileError
     from .storage import load as load
+    from .unshrinking import unshrink as unshrink
 
 __version__ = "0.1.0"
 
@@ -30,6 +34,9 @@ _MODULES = {
     "Path": "path",
     "Scaling": "scaling",
     "SparsePlusLowRank": "linalg",
+    "concave_impute": "nonconvex",
+    "hard_impute": "nonconvex",
+    "hard_impute_path": "nonconvex",
     "kernel_level": "_core",
     "kernel_levels": "_core",
     "lambda_max": "solve",
@@ -37,6 +44,7 @@ _MODULES = {
     "partial_svd": "linalg",
     "soft_impute": "solve",
     "soft_impute_path": "path",
+    "unshrink": "unshrinking",
 }
 __all__ = list(_MODULES)
 
