@@ -1,136 +1,113 @@
-"""A folder that holds each finished fit of a path, so that a killed job can go on.
+"""A folder that holds each finished fit of a job, so that the job can go on if it is killed.
 
-Each process writes files of its own, so the folder may be shared or local to its machine.
+A job is a deterministic sequence of solves. Resuming runs it again from the top, with the finished
+solves read from the folder. Each process has files of its own, so the folder need not be shared.
 """
 
 import hashlib
 import inspect
 import json
 import pathlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import astuple, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import storage
-from .arrays import Floats
 from .atomic import FilePath, replacing
+from .collective import gather, together
 from .fit import Fit
 from .incomplete import Incomplete
 from .solve import minimise
 
-_NO_EFFECT = ("n_threads", "callback", "comm", "warm_start")  # the last is digested with the data
-
 
 class Checkpoint:
-    """The fits of one problem. Every process calls each method, and an error on one reaches all.
+    """Runs the solves of one job. With a `folder` of None it only runs them.
 
-    Attributes:
-        lams: The grid. On resuming it is the stored one, since another processor may round
-            `lambda_max` differently.
+    `identity` names all that the job's fits depend on: numbers, strings, None, lists of these,
+    arrays, an `Incomplete` or a `Fit`. A folder that holds fits of another identity is refused.
+    Every process of `comm` makes the same calls, and an error on one is raised on all.
     """
 
     def __init__(
-        self,
-        folder: FilePath,
-        resume: bool,
-        X: Incomplete,
-        lams: Floats,
-        warm_start: Fit | None,
-        options: dict[str, Any],
+        self, folder: FilePath | None, resume: bool, comm: Any, identity: Mapping[str, Any]
     ) -> None:
-        self._folder, self._X, self._comm = pathlib.Path(folder), X, options.get("comm")
-        self._name = f"process-{0 if self._comm is None else self._comm.Get_rank()}"
-        digests = self._gather((_digest_data(X), _digest_start(warm_start)))
-        problem = {
-            "number of processes": len(digests),
-            "data": _digest(np.array([data for data, _ in digests])),
-            "warm_start": _digest(np.array([start for _, start in digests])),
-            **_settings(options),
-        }
-        self.lams, done = lams, 0
-        with self._together():
-            self._open(problem, resume)
-            while done < len(lams) and self._file(done).exists():
-                done += 1
-        self.lams, self._done = min(self._gather((self.lams, done)), key=lambda pair: pair[1])
+        self._folder = None if folder is None else pathlib.Path(folder)
+        self._comm, self._next, self._done = comm, 0, 0
+        if folder is None:
+            if resume:
+                raise ValueError("resume needs the checkpoint folder to resume from")
+            return
+        everyone = gather(comm, {name: _summary(value) for name, value in identity.items()})
+        record = {name: [each[name] for each in everyone] for name in identity}
+        with together(comm):
+            self._open({"number of processes": len(everyone), **record}, resume)
+            while self._fit_file(self._done).exists():
+                self._done += 1
+        self._done = min(gather(comm, self._done))
 
-    def restored(self) -> Iterator[Fit]:
-        """Yield the fits that every process had finished."""
-        for index in range(self._done):
-            with self._together():
-                fit = storage.load(self._file(index))
-            yield replace(fit, scaling=self._X.scaling)
+    def minimise(self, X: Incomplete, lam: float, **options: Any) -> Fit:
+        """Return the job's next fit: from the folder if it is there, else from `solve.minimise`."""
+        index, self._next = self._next, self._next + 1
+        if index < self._done:
+            with together(self._comm):
+                fit: Fit = storage.load(self._fit_file(index))
+            return replace(fit, scaling=X.scaling)
+        fit = minimise(X, lam, **options)
+        if fit.stop_reason == "callback":  # a resumed job would not repeat this, nor what follows
+            self._folder = None
+        if self._folder is not None:
+            with together(self._comm):
+                storage.save(fit, self._fit_file(index))
+        return fit
 
-    def save(self, index: int, fit: Fit) -> None:
-        if fit.stop_reason != "callback":  # which a resumed job would not repeat
-            with self._together():
-                storage.save(fit, self._file(index))
+    def _file(self, ending: str) -> pathlib.Path:
+        rank = 0 if self._comm is None else self._comm.Get_rank()
+        return pathlib.Path(self._folder or "", f"process-{rank}{ending}")
 
-    def _file(self, index: int) -> pathlib.Path:
-        return self._folder / f"{self._name}-fit-{index:03}.fsi"
+    def _fit_file(self, index: int) -> pathlib.Path:
+        return self._file(f"-fit-{index:03}.fsi")
 
-    def _open(self, problem: dict[str, Any], resume: bool) -> None:
-        record = self._folder / f"{self._name}.json"
-        if not self._file(0).exists():  # nothing to resume, and nothing to lose
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with replacing(record) as temporary:
-                temporary.write_text(json.dumps({**problem, "lams": self.lams.tolist()}))
+    def _open(self, record: dict[str, Any], resume: bool) -> None:
+        file = self._file(".json")
+        if not any(file.parent.glob(f"{file.stem}-fit-*.fsi")):  # nothing to resume, or to lose
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as temporary:
+                temporary.write_text(json.dumps(record))
             return
         if not resume:
             raise FileExistsError(
                 f"{self._folder} already holds a checkpoint; resume it, or name another folder"
             )
         try:
-            stored = json.loads(record.read_text())
-            lams = np.array(stored["lams"], dtype=np.float64)
-        except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"the checkpoint's record {record} is missing or damaged") from error
-        changed = [name for name, value in problem.items() if stored.get(name) != value]
-        if lams.shape != self.lams.shape or not np.allclose(lams, self.lams, rtol=1e-5, atol=0):
-            changed.append("lams")
-        if changed:
+            stored = dict(json.loads(file.read_text()))
+        except (FileNotFoundError, TypeError, ValueError) as error:
+            raise ValueError(f"the checkpoint's record {file} is missing or damaged") from error
+        if changed := [name for name, value in record.items() if stored.get(name) != value]:
+            differs = changed[0] if changed[0] == "number of processes" else ", ".join(changed)
             raise ValueError(
                 f"the checkpoint in {self._folder} is of another problem (what differs: "
-                f"{', '.join(changed)}); name another folder"
+                f"{differs}); name another folder"
             )
-        self.lams = lams
-
-    def _gather(self, value: Any) -> list[Any]:
-        return [value] if self._comm is None else list(self._comm.allgather(value))
-
-    @contextmanager
-    def _together(self) -> Iterator[None]:
-        """Raise on every process if the block raises on one, which would leave the rest waiting."""
-        try:
-            yield
-        except Exception as error:
-            self._gather(error)
-            raise
-        for failure in self._gather(None):
-            if failure is not None:
-                raise failure
 
 
-def _settings(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the options that shape the fits, defaults included, as JSON holds them."""
+def solver_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those keywords of `solve.minimise` that shape a fit, with their defaults."""
     bound = inspect.signature(minimise).bind_partial(**options)
     bound.apply_defaults()
-    settings = bound.arguments.items()
-    return {name: np.asarray(value).tolist() for name, value in settings if name not in _NO_EFFECT}
+    no_effect = ("n_threads", "callback", "comm")
+    return {name: value for name, value in bound.arguments.items() if name not in no_effect}
 
 
-def _digest_data(X: Incomplete) -> str:
-    scaling = () if X.scaling is None else astuple(X.scaling)
-    return _digest(X.shape, X.indptr, X.cols, X.values, X.weights, *scaling)
-
-
-def _digest_start(fit: Fit | None) -> str:
-    if fit is None:
-        return ""
-    return _digest(fit.u, fit.d, fit.v, fit.mean, fit.row_offsets, fit.col_offsets)
+def _summary(value: Any) -> Any:
+    """Return a small value as JSON holds it, and a digest of a large one."""
+    if isinstance(value, Incomplete):
+        scaling = () if value.scaling is None else vars(value.scaling).values()
+        return _digest(value.shape, value.indptr, value.cols, value.values, value.weights, *scaling)
+    if isinstance(value, Fit):
+        return _digest(value.u, value.d, value.v, value.mean, value.row_offsets, value.col_offsets)
+    return _digest(value) if isinstance(value, np.ndarray) else np.asarray(value).tolist()
 
 
 def _digest(*parts: Any) -> str:

@@ -3,7 +3,7 @@
 import math
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, overload
 
@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import storage
 from .arrays import Floats, as_count, as_floats
 from .atomic import FilePath
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, solver_settings
+from .collective import is_first
 from .fit import Fit
 from .incomplete import Incomplete
 from .scores import Validation, total_weight
@@ -146,16 +147,20 @@ def soft_impute_path(
     """
     X = Incomplete(X, n_threads=options.get("n_threads"))
     tracker = Tracker(X, validation, patience, keep, progress, options.get("n_threads"), comm)
+    options.update(rank_max=rank_max, warm_start=warm_start, comm=comm)
+    identity = {"data": X, **solver_settings(options)}
     if lams is None:
         can_end = validation is not None or (rank_max is not None and stop_at_rank_max)
         if lam_min_ratio is None:
             lam_min_ratio = 1e-4 if can_end else 1e-2
-        lams = default_grid(X, n_lams, lam_min_ratio, comm=comm, **options)
+        grid = default_grid(X, n_lams, lam_min_ratio, **options)
+        # Not its values, since another processor may round lambda_max differently.
+        identity["lams"] = f"{len(grid)} values down to {lam_min_ratio} of lambda_max"
     elif n_lams is not None or lam_min_ratio is not None:
         raise ValueError("n_lams and lam_min_ratio shape the default grid: give them or lams")
-    grid = as_grid(lams)
-    options.update(rank_max=rank_max, comm=comm)
-    fits = walk(X, grid, warm_start, checkpoint=checkpoint, resume=resume, **options)
+    else:
+        grid = identity["lams"] = as_grid(lams)
+    fits = walk(X, grid, solve=Checkpoint(checkpoint, resume, comm, identity).minimise, **options)
     path = tracker.follow(fits, len(grid), rank_max if stop_at_rank_max else None)
     tracker.warn(options.get("tol", 1e-3))
     return path
@@ -166,25 +171,13 @@ def walk(
     lams: Iterable[float],
     warm_start: Fit | None = None,
     *,
-    checkpoint: FilePath | None = None,
-    resume: bool = False,
+    solve: Callable[..., Fit] = minimise,
     **options: Any,
 ) -> Iterator[Fit]:
     """Yield a fit for each λ when asked for it, each started from the last. Never warns."""
     X = Incomplete(X, n_threads=options.get("n_threads"))
-    saved, done = None, 0
-    if checkpoint is not None:
-        saved = Checkpoint(checkpoint, resume, X, np.fromiter(lams, float), warm_start, options)
-        for warm_start in saved.restored():
-            done += 1
-            yield warm_start
-        lams = saved.lams[done:]
-    elif resume:
-        raise ValueError("resume needs the checkpoint folder to resume from")
-    for index, lam in enumerate(lams, done):
-        warm_start = minimise(X, lam, warm_start=warm_start, **options)
-        if saved is not None:
-            saved.save(index, warm_start)
+    for lam in lams:
+        warm_start = solve(X, lam, warm_start=warm_start, **options)
         yield warm_start
 
 
@@ -229,7 +222,7 @@ class Tracker:
             raise ValueError(f'keep must be "auto", "all", "best" or "last", not {keep!r}')
         self._keep = keep
         self._patience = math.inf if patience is None else as_count(patience, "patience", 1)
-        self._progress = progress if comm is None or comm.Get_rank() == 0 else False
+        self._progress = progress if is_first(comm) else False
         self._weight = total_weight(X, comm)
         self._validation = (
             None if validation is None else Validation(validation, X.shape, n_threads, comm)
@@ -243,7 +236,7 @@ class Tracker:
         rows = []
         least, since_least = math.inf, 0
         end: PathEnd = "grid"
-        with _bar(count, self._progress if count > 1 else False) as bar:
+        with progress_bar(count, self._progress if count > 1 else False) as bar:
             started = time.perf_counter()
             for fit in fits:
                 # A fit from a checkpoint took longer to solve than to read.
@@ -318,7 +311,8 @@ def _on_disk(fit: Fit) -> Fit:
     return replace(fit, u=both[: len(fit.u)], v=both[len(fit.u) :])
 
 
-def _bar(count: int, progress: bool | None) -> Any:
+def progress_bar(count: int | None, progress: bool | None) -> Any:
+    """Return a tqdm bar of fits. With `progress` None it shows only in a terminal, on long runs."""
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[misc]

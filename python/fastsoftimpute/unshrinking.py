@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 
 from . import _core
 from .arrays import Floats, as_threads
+from .collective import is_first
 from .fit import Fit
 from .incomplete import Incomplete
 from .scores import sum_across
@@ -34,8 +35,7 @@ def unshrink(X: Any, fit: Fit, *, n_threads: int | None = None, comm: Any = None
 
     system = sum_across(comm, _core.unshrinking_system(observed, fit, threads))
     # One process decides, since LAPACK may round differently on another.
-    decides = comm is None or comm.Get_rank() == 0
-    d = _non_negative_solution(system[:-1, :-1], system[:-1, -1]) if decides else 0 * fit.d
+    d = _non_negative_solution(system[:-1, :-1], system[:-1, -1]) if is_first(comm) else 0 * fit.d
     d = sum_across(comm, d)
     order = np.argsort(-d, kind="stable")[: np.count_nonzero(d)]
     if not np.array_equal(order, np.arange(fit.rank)):
