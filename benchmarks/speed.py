@@ -3,9 +3,9 @@
     python -m benchmarks.speed --data DIR --peers DIR [--plot FILE] [WORKLOAD ...]
 
 We get the default call, from triplets to factors, with the rank search and the certificate inside.
-A peer gets its data ready made, the solution's rank (rounded up to a multiple of 8, for its vector
-code) and the fewest iterations that suffice. Those counts are kept in iterations.json; one that is
-missing or no longer suffices is searched for, and --search checks that none could be lower.
+A peer gets its data ready made, the solution's rank (padded to a multiple of 8 if that is faster)
+and the fewest iterations that suffice. iterations.json remembers both. A count that no longer
+suffices is raised; --search, or another --seed, also tries lower counts and the other rank.
 """
 
 import argparse
@@ -13,8 +13,8 @@ import json
 import statistics
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,6 +55,7 @@ class Race:
     minimum: float
     rank: int
     peers: Peers
+    padded: bool = False
 
     @classmethod
     def prepare(cls, name: str, options: argparse.Namespace) -> "Race":
@@ -71,7 +72,8 @@ class Race:
 
     @property
     def width(self) -> int:
-        return min(-(-self.rank // 8) * 8, min(self.entries.shape) - 1)
+        width = -(-self.rank // 8) * 8 if self.padded else self.rank
+        return min(width, min(self.entries.shape) - 1)
 
     def excess(self, left: Array, right: Array) -> float:
         return judge.objective(self.entries, self.lam, left, right) / self.minimum - 1
@@ -122,29 +124,30 @@ def fewest_iterations(attempt: Callable[[int], Run], guess: int, lower_too: bool
     return attempt(enough)
 
 
-def race_peer(race: Race, peer: str, name: str, options: argparse.Namespace) -> Run:
+def race_peer(race: Race, peer: str, name: str, options: argparse.Namespace) -> tuple[Race, Run]:
+    """Return the race as it suits the peer best, and the peer's shortest run in it."""
     counts = json.loads(COUNTS.read_text())
-    guess = counts[peer].get(name, 16)
+    known = counts[peer].get(name, {"padded": False, "iterations": 16})
     search = options.search or options.seed != 0 or name not in counts[peer]
-    run = fewest_iterations(lambda count: race.peer(peer, count), guess, search)
-    if options.seed == 0 and run.iterations != counts[peer].get(name):
-        counts[peer][name] = run.iterations
+    paddings = [False, True] if search and race.rank % 8 else [known["padded"]]
+    trials = [
+        (trial, fewest_iterations(partial(trial.peer, peer), known["iterations"], search))
+        for trial in (replace(race, padded=padded) for padded in paddings)
+    ]
+    race, run = min(trials, key=lambda trial: (max(trial[1].excess, TARGET), trial[1].seconds))
+    found = {"padded": race.padded, "iterations": run.iterations}
+    if options.seed == 0 and found != counts[peer].get(name):
+        counts[peer][name] = found
         COUNTS.write_text(json.dumps(counts, indent=2) + "\n")
-    return run
+    return race, run
 
 
-def error_curves(race: Race, finishes: dict[str, Run]) -> dict[str, list[Run]]:
-    """Stop everyone, ourselves included, after 1, 2, 4, … iterations, and judge what comes back."""
-    curves = {}
-    for who, last in finishes.items():
-        counts = [2**power for power in range((last.iterations - 1).bit_length())]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", fsi.ConvergenceWarning)
-            runs = [
-                race.peer(who, n) if who in PEER_NAMES else race.ours(max_iter=n) for n in counts
-            ]
-        curves[PEER_NAMES.get(who, who)] = [*runs, last]
-    return curves
+def error_curve(race: Race, peer: str | None, last: Run) -> list[Run]:
+    """Stop a peer, or ourselves, after 1, 2, 4, … iterations, and judge what comes back."""
+    counts = [2**power for power in range((max(last.iterations, 1) - 1).bit_length())]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fsi.ConvergenceWarning)
+        return [*(race.peer(peer, n) if peer else race.ours(max_iter=n) for n in counts), last]
 
 
 def plot(curves: dict[str, dict[str, list[Run]]], path: Path) -> None:
@@ -174,24 +177,28 @@ def compare(options: argparse.Namespace) -> None:
             except Unavailable as reason:
                 yield [name, f"skipped: {reason}"]
                 continue
-            ours, rivals = race.ours(), {}
+            ours, rivals = race.ours(), []
+            if options.plot and name in options.plotted:
+                curves[name] = {"fastsoftimpute": error_curve(race, None, ours)}
             cells: list[object] = [name, ours, f"{ours.excess:.1e}"]
             for peer in PEER_NAMES:
                 try:
                     if peer not in options.against:
                         raise Unavailable("not asked for")
-                    rivals[peer] = race_peer(race, peer, name, options)
-                    cells.append(rivals[peer])
+                    suited, run = race_peer(race, peer, name, options)
                 except Unavailable as reason:
                     cells.append(f"skipped: {reason}")
+                    continue
+                rivals.append(run)
+                cells.append(run)
+                if name in curves:
+                    curves[name][PEER_NAMES[peer]] = error_curve(suited, peer, run)
             # A peer that has not arrived would need longer still, so its time bounds the ratio.
             if rivals and ours.reached:
-                fastest = min(rivals.values(), key=lambda run: run.seconds)
+                fastest = min(rivals, key=lambda run: run.seconds)
                 ratios.append(fastest.seconds / ours.seconds)
                 cells.append(f"{'' if fastest.reached else 'over '}{ratios[-1]:.1f}")
             yield cells
-            if options.plot and name in options.plotted:
-                curves[name] = error_curves(race, {"fastsoftimpute": ours, **rivals})
 
     header = ["Workload", "fastsoftimpute", "Its excess", *PEER_NAMES.values(), "Times as fast"]
     print_table("Time (iterations) to within 1e-4 of the minimum", header, rows())

@@ -66,6 +66,19 @@ def read_ratings(data: Path | None, name: str) -> Entries:
         return Entries(stored["row"], stored["col"], stored["value"].astype(np.float64), (m, n))
 
 
+def read_table(data: Path | None, name: str) -> Array:
+    """Return a real table without its labels and its empty rows and columns; NaN in the gaps."""
+    import pandas as pd
+
+    table = pd.read_csv(data_file(data, f"tables/{name}.csv.gz"), index_col=0)
+    return table.dropna(how="all").dropna(axis=1, how="all").to_numpy(np.float64)
+
+
+def hide(table: Array, share: float = 0.2, seed: int = 0) -> Array:
+    """Return a copy with a share of the cells made gaps."""
+    return np.where(np.random.default_rng(seed).random(table.shape) < share, np.nan, table)
+
+
 def split(entries: Entries, test_share: float = 0.1, seed: int = 0) -> tuple[Entries, Entries]:
     """Return training and test entries."""
     held_out = np.random.default_rng(seed).random(entries.values.size) < test_share
@@ -109,13 +122,19 @@ def _distinct_cells(
     return rows.astype(np.int32), cols.astype(np.int32)
 
 
-def low_rank(m: int, n: int, count: int, rank: int, snr: float, seed: int = 0) -> Entries:
-    """A product of Gaussian factors plus noise, seen at uniformly random cells."""
+def planted(
+    m: int, n: int, count: int, rank: int, snr: float, seed: int = 0
+) -> tuple[Entries, Array, Array]:
+    """A product of Gaussian factors plus noise, seen at uniformly random cells; and the factors."""
     rng = np.random.default_rng(seed)
     rows, cols = _distinct_cells(rng, np.ones(m), np.ones(n), count)
     left, right = (rng.standard_normal((size, rank)) for size in (m, n))
     noise = rng.normal(0, rank**0.5 / snr, count)
-    return Entries(rows, cols, products(left, right, rows, cols) + noise, (m, n))
+    return Entries(rows, cols, products(left, right, rows, cols) + noise, (m, n)), left, right
+
+
+def low_rank(m: int, n: int, count: int, rank: int, snr: float, seed: int = 0) -> Entries:
+    return planted(m, n, count, rank, snr, seed)[0]
 
 
 def star_ratings(m: int, n: int, count: int, seed: int = 0) -> Entries:

@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs each peer in an environment of its own:  install.sh DIR [cmfrec libmf fancyimpute r]
+# Installs each peer in an environment of its own:  install.sh DIR [PEER ...]
 # Give DIR to the benchmarks as --peers. Each environment's BUILD.txt says how it was built.
 set -eu
 root=${1:?usage: install.sh DIR [PEER ...]}
 shift
-[ $# -gt 0 ] || set -- cmfrec libmf fancyimpute r
+[ $# -gt 0 ] || set -- cmfrec libmf fancyimpute optspace r
 
 pip_install() {
     "${PYTHON:-python3}" -m venv "$home"
@@ -12,8 +12,8 @@ pip_install() {
 }
 
 record() {
-    version=$("$home/bin/python" -c "import importlib.metadata as m; print(m.version('$peer'))")
-    echo "$peer $version, $1" >"$home/BUILD.txt"
+    version=$("$home/bin/python" -c "import importlib.metadata as m; print(m.version('${2:-$peer}'))")
+    echo "${2:-$peer} $version, $1" >"$home/BUILD.txt"
 }
 
 for peer; do
@@ -35,6 +35,11 @@ for peer; do
     fancyimpute) # It passes an argument that scikit-learn 1.6 renamed.
         pip_install fancyimpute "scikit-learn<1.6"
         record "on NumPy's OpenBLAS"
+        ;;
+    optspace) # gemelli's OptSpace needs none of the package's other dependencies.
+        pip_install numpy scipy
+        pip_install --no-deps gemelli==0.0.13
+        record "its OptSpace on NumPy's OpenBLAS" gemelli
         ;;
     r) # Without this step, the Rscript on PATH is used.
         "${CONDA:-micromamba}" create --yes --quiet --prefix "$home" -c conda-forge r-softimpute
