@@ -1,0 +1,80 @@
+"""Steps that the processes of an mpi4py communicator take together. None is this process alone."""
+
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+GRACE = 5.0  # seconds that a process which has failed waits to see whether all the others have
+
+
+def is_first(comm: Any) -> bool:
+    """Whether this is the process that speaks for the job."""
+    return comm is None or comm.Get_rank() == 0
+
+
+def gather(comm: Any, value: T) -> list[T]:
+    """Return every process's value, in the order of their ranks."""
+    return [value] if comm is None else list(comm.allgather(value))
+
+
+def exchange(comm: Any, piece_for: Callable[[int], T]) -> list[T]:
+    """Send `piece_for(r)` to each rank r, and return what each rank sent here.
+
+    Pieces are made one at a time, and their arrays travel without a copy or a limit on size.
+    """
+    from mpi4py.util import pkl5
+
+    rank, size = comm.Get_rank(), comm.Get_size()
+    link = pkl5.Intracomm(comm.Dup())  # apart from any messages of the caller's
+    received = {rank: piece_for(rank)}
+    for step in range(1, size):
+        target, source = (rank + step) % size, (rank - step) % size
+        received[source] = link.sendrecv(piece_for(target), target, source=source)
+    link.Free()
+    return [received[source] for source in range(size)]
+
+
+@contextmanager
+def together(comm: Any) -> Iterator[None]:
+    """Raise on every process if the block, which must not communicate, raises on one."""
+    try:
+        yield
+    except Exception as error:
+        gather(comm, error)
+        raise
+    for failure in gather(comm, None):
+        if failure is not None:
+            raise failure
+
+
+@contextmanager
+def never_hanging(
+    comm: Any, describe: Callable[[BaseException], object] = traceback.print_exception
+) -> Iterator[None]:
+    """End the job if the block raises on only some processes, for whom the rest would wait forever.
+
+    Those that failed `describe` the error first. An error on every process is raised as usual.
+    """
+    if comm is None:
+        yield
+        return
+    failed = comm.Dup()  # free of whatever the other processes are waiting in
+    try:
+        yield
+    except BaseException as error:
+        everyone, deadline = failed.Ibarrier(), time.monotonic() + GRACE
+        while not everyone.Test():
+            if time.monotonic() > deadline:
+                describe(error)
+                sys.stderr.flush()
+                time.sleep(0.2)  # the launcher drops output that it has not yet passed on
+                comm.Abort(1)
+            time.sleep(0.005)
+        raise
+    finally:
+        failed.Free()
