@@ -1,13 +1,15 @@
 """New rows for a fit whose column factors stay frozen: one small ridge regression each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from . import _core
-from .arrays import Floats, as_threads
+from .arrays import Floats, Indices, as_threads
 from .fit import Fit
 from .incomplete import Incomplete
+from .scores import sum_across
 
 # The ridge, per unit of weight, on a direction that the penalty leaves free. It picks the smallest
 # answer for a row with too few entries to fix one.
@@ -33,25 +35,28 @@ class FoldIn:
     offset_ridge: float | None
 
     @classmethod
-    def of(cls, fit: Fit, X: Incomplete, soft: Fit | None = None) -> "FoldIn":
+    def of(cls, fit: Fit, X: Incomplete, soft: Fit | None = None, comm: Any = None) -> "FoldIn":
         """Prepare for `fit`, which was fitted to `X`.
 
         An unshrunk fit takes its directions from the `soft` fit that it was made from, so it needs
         that too. A row of `X` then gets the fit's own values, as closely as the fit converged.
+        With `comm`, an mpi4py communicator, each process passes its own rows.
         """
         source = soft if fit.method == "unshrunk" else fit
         if source is None:
             raise ValueError("an unshrunk fit needs the soft fit that it was made from")
-        factors = _balanced_coordinates(source)
+        factors = _balanced_coordinates(source, comm)
         # a · basis_j = (u_i d) · v_j, so u_i = a factorsᵀ / d.
         mixing = factors.T / source.d
         if source is not fit:
-            mixing = mixing @ (source.u.T @ fit.u)
+            mixing = mixing @ sum_across(comm, source.u.T @ fit.u)
         ridge = 1.0
-        if source.row_penalty is not None and X.nnz:
+        if source.row_penalty is not None:  # each row's is ridge * count**weighting
             counts = np.diff(X.indptr)
-            longest = counts.argmax()
-            ridge = float(source.row_penalty[longest] / float(counts[longest]) ** source.weighting)
+            seen = counts > 0
+            totals = source.row_penalty[seen].sum(), (counts[seen] ** source.weighting).sum()
+            penalty, powers = sum_across(comm, totals)
+            ridge = float(penalty / powers) if powers else 1.0
         center = np.full(source.shape[1], source.mean)
         return cls(
             basis=np.ascontiguousarray(source.v @ factors),
@@ -68,10 +73,23 @@ class FoldIn:
         They take the place of the fit's own in `mean + row_offsets + col_offsets + (u * d) @ v.T`.
         Each row's answer depends on that row alone. An empty row gets zeros.
         """
-        factors, offsets = self.factors(rows, n_threads)
+        factors, offsets = self._factors(rows, n_threads)
         return factors @ self.mixing, offsets
 
-    def factors(self, rows: Incomplete, n_threads: int | None) -> tuple[Floats, Floats | None]:
+    def predict(
+        self, fit: Fit, new: Incomplete, rows: Indices, cols: Indices, n_threads: int | None = None
+    ) -> Floats:
+        """Return the values at cells of the `new` rows, in the units in which `fit` was solved.
+
+        No matrix product touches the rows, so their bits are the same alone or in a batch.
+        """
+        factors, offsets = self._factors(new, n_threads)
+        loadings = fit.v @ (self.mixing * fit.d).T
+        ones = np.ones(len(self.mixing))
+        model = replace(fit, u=factors, d=ones, v=loadings, row_offsets=offsets, scaling=None)
+        return model.predict(rows, cols, n_threads=n_threads)
+
+    def _factors(self, rows: Incomplete, n_threads: int | None) -> tuple[Floats, Floats | None]:
         """Return each row's a and α."""
         factors, offsets = _core.fold_in(
             rows._observed,
@@ -85,7 +103,7 @@ class FoldIn:
         return factors, None if self.offset_ridge is None else offsets
 
 
-def _balanced_coordinates(fit: Fit) -> Floats:
+def _balanced_coordinates(fit: Fit, comm: Any) -> Floats:
     """Return T such that, with the column factors `v @ T`, the penalty on a row is a unit ridge.
 
     With P S Qᵀ the SVD of D_r^½ Z D_c^½, the factors are D_c^-½ Q (S / p'(S))^½, where p' is the
@@ -93,7 +111,7 @@ def _balanced_coordinates(fit: Fit) -> Floats:
     """
     values, directions = fit.d, np.eye(fit.rank)
     if fit.row_penalty is not None and fit.col_penalty is not None and fit.rank:
-        left = np.linalg.cholesky((fit.u.T * fit.row_penalty) @ fit.u)
+        left = np.linalg.cholesky(sum_across(comm, (fit.u.T * fit.row_penalty) @ fit.u))
         right = np.linalg.cholesky((fit.v.T * fit.col_penalty) @ fit.v)
         _, values, rotation = np.linalg.svd((left.T * fit.d) @ right)
         directions = np.linalg.solve(right.T, rotation.T)
