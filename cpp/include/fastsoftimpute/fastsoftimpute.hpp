@@ -1,6 +1,7 @@
 // Matrix completion by nuclear-norm regularisation. This header includes the whole interface.
 #pragma once
 
+#include "fastsoftimpute/biscale.hpp"
 #include "fastsoftimpute/fold_in.hpp"
 #include "fastsoftimpute/model.hpp"
 #include "fastsoftimpute/observed.hpp"
