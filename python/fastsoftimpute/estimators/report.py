@@ -5,6 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 
+class BaselineWarning(UserWarning):
+    """Low rank predicted held-out entries no better than means did."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """The quality of a fitted estimator. NaN marks what was not measured.
@@ -13,6 +17,7 @@ class Report:
         lam, rank, gap: Those of the final fit.
         heldout_rmse: The error on entries that were hidden while `lam` was chosen.
         baseline_rmse: The error of `baseline` on the same entries.
+        margin: How much of a difference between the two could be chance.
         baseline: What the model is compared with, in words.
         units: The units of both errors, in words; empty for those of the data.
         rank_bounded: Whether the rank stopped at a bound rather than at the convex minimum's.
@@ -23,16 +28,17 @@ class Report:
     gap: float
     heldout_rmse: float = math.nan
     baseline_rmse: float = math.nan
+    margin: float = 0.0
     baseline: str = "plain means"
     units: str = ""
     rank_bounded: bool = False
 
     @property
     def beats_baseline(self) -> bool | None:
-        """Whether the held-out error is below the baseline's; None if nothing was held out."""
+        """Whether the error is below the baseline's by the margin; None if not measured."""
         if math.isnan(self.heldout_rmse) or math.isnan(self.baseline_rmse):
             return None
-        return bool(self.heldout_rmse < self.baseline_rmse)
+        return bool(self.heldout_rmse + self.margin < self.baseline_rmse)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON takes them, with None for NaN."""
