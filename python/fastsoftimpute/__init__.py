@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._core import kernel_level as kernel_level
     from ._core import kernel_levels as kernel_levels
+    from .biscaling import biscale as biscale
+    from .estimators.imputer import SoftImputer as SoftImputer
+    from .estimators.report import BaselineWarning as BaselineWarning
+    from .estimators.report import Report as Report
     from .fit import Fit as Fit
     from .incomplete import Incomplete as Incomplete
     from .linalg import SparsePlusLowRank as SparsePlusLowRank
@@ -15,6 +19,9 @@ if TYPE_CHECKING:
     from .nonconvex import hard_impute_path as hard_impute_path
     from .path import Path as Path
     from .path import soft_impute_path as soft_impute_path
+    from .plots import plot_heldout as plot_heldout
+    from .plots import plot_path as plot_path
+    from .plots import plot_spectrum as plot_spectrum
     from .scaling import Scaling as Scaling
     from .solve import ConvergenceWarning as ConvergenceWarning
     from .solve import lambda_max as lambda_max
@@ -27,13 +34,17 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a program pays only for the libraries it needs.
 _MODULES = {
+    "BaselineWarning": "estimators.report",
     "ConvergenceWarning": "solve",
     "Fit": "fit",
     "Incomplete": "incomplete",
     "ModelFileError": "storage",
     "Path": "path",
+    "Report": "estimators.report",
     "Scaling": "scaling",
+    "SoftImputer": "estimators.imputer",
     "SparsePlusLowRank": "linalg",
+    "biscale": "biscaling",
     "concave_impute": "nonconvex",
     "hard_impute": "nonconvex",
     "hard_impute_path": "nonconvex",
@@ -42,6 +53,9 @@ _MODULES = {
     "lambda_max": "solve",
     "load": "storage",
     "partial_svd": "linalg",
+    "plot_heldout": "plots",
+    "plot_path": "plots",
+    "plot_spectrum": "plots",
     "soft_impute": "solve",
     "soft_impute_path": "path",
     "unshrink": "unshrinking",
