@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ._core import kernel_levels as kernel_levels
     from .biscaling import biscale as biscale
     from .estimators.imputer import SoftImputer as SoftImputer
+    from .estimators.recommender import Recommender as Recommender
     from .estimators.report import BaselineWarning as BaselineWarning
     from .estimators.report import Report as Report
     from .fit import Fit as Fit
@@ -41,6 +42,7 @@ _MODULES = {
     "ModelFileError": "storage",
     "Path": "path",
     "Report": "estimators.report",
+    "Recommender": "estimators.recommender",
     "Scaling": "scaling",
     "SoftImputer": "estimators.imputer",
     "SparsePlusLowRank": "linalg",

@@ -25,18 +25,38 @@ def gather(comm: Any, value: T) -> list[T]:
 def exchange(comm: Any, piece_for: Callable[[int], T]) -> list[T]:
     """Send `piece_for(r)` to each rank r, and return what each rank sent here.
 
-    Pieces are made one at a time, and their arrays travel without a copy or a limit on size.
+    Pieces are made one at a time, which bounds the memory that they take.
     """
+    rank, size = comm.Get_rank(), comm.Get_size()
+    received = {rank: piece_for(rank)}
+    with _link(comm) as link:
+        for step in range(1, size):
+            target, source = (rank + step) % size, (rank - step) % size
+            received[source] = link.sendrecv(piece_for(target), target, source=source)
+    return [received[source] for source in range(size)]
+
+
+def one_by_one(comm: Any, piece: T, take: Callable[[T], object]) -> None:
+    """Have the first process `take` each one's piece in turn, so that it never holds two."""
+    with _link(comm) as link:
+        for source in range(comm.Get_size()):
+            if source > 0 and comm.Get_rank() == source:
+                link.send(piece, 0)
+            with together(comm):
+                if is_first(comm):
+                    take(link.recv(source=source) if source > 0 else piece)
+
+
+@contextmanager
+def _link(comm: Any) -> Iterator[Any]:
+    """Yield a communicator apart from the caller's messages, for arrays of any size, uncopied."""
     from mpi4py.util import pkl5
 
-    rank, size = comm.Get_rank(), comm.Get_size()
-    link = pkl5.Intracomm(comm.Dup())  # apart from any messages of the caller's
-    received = {rank: piece_for(rank)}
-    for step in range(1, size):
-        target, source = (rank + step) % size, (rank - step) % size
-        received[source] = link.sendrecv(piece_for(target), target, source=source)
-    link.Free()
-    return [received[source] for source in range(size)]
+    link = pkl5.Intracomm(comm.Dup())
+    try:
+        yield link
+    finally:
+        link.Free()
 
 
 @contextmanager

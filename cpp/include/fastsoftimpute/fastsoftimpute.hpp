@@ -3,6 +3,7 @@
 
 #include "fastsoftimpute/biscale.hpp"
 #include "fastsoftimpute/fold_in.hpp"
+#include "fastsoftimpute/ids.hpp"
 #include "fastsoftimpute/model.hpp"
 #include "fastsoftimpute/observed.hpp"
 #include "fastsoftimpute/options.hpp"
@@ -10,4 +11,5 @@
 #include "fastsoftimpute/problem.hpp"
 #include "fastsoftimpute/result.hpp"
 #include "fastsoftimpute/solve.hpp"
+#include "fastsoftimpute/top_columns.hpp"
 #include "fastsoftimpute/unshrink.hpp"

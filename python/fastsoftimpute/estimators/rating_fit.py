@@ -1,0 +1,173 @@
+"""The solves that turn a matrix of ratings into a recommender's fit."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..arrays import Floats
+from ..atomic import FilePath
+from ..checkpoint import Checkpoint
+from ..collective import is_first
+from ..fit import Fit
+from ..fold_in import FoldIn
+from ..incomplete import Incomplete
+from ..path import Path, progress_bar
+from ..scores import sum_across
+from ..solve import lambda_max
+from .ids import Labels, hashes
+from .rating_search import Search, make_folds, noise_level
+from .refine import refine
+from .report import Report
+from .settings import Method
+
+# Tolerances. The gap of a convex fit overstates its excess objective about a hundredfold, and the
+# stationarity of a bounded one is that excess's square root, so the looser leaves about 1e-4 in
+# either case, which no held-out error shows. An unbounded final fit gets the usual certificate.
+PREDICTIVE_TOL = 1e-2
+CERTIFIED_TOL = 1e-3
+SEARCH_MAX_ITER = 200
+# The error of a soft fit is smooth in λ. That of the others jumps with each unit of rank.
+STEPS = {"soft": 0.7, "unshrunk": 0.85, "hard": 0.85}
+
+
+class Tuning(NamedTuple):
+    """What a search chose, in a form that carries over to a somewhat different set of ratings."""
+
+    lam_per_noise: float
+    rank_bound: int | None
+    n_ratings: int
+
+
+class Outcome(NamedTuple):
+    """A final fit, solved to `tol`. The last three are None unless λ was searched for."""
+
+    fit: Fit
+    fold_in: FoldIn
+    report: Report
+    tol: float
+    tuning: Tuning | None = None
+    path: Path | None = None
+    heldout: tuple[Floats, Floats] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """Fits `X`. The solves form a fixed sequence, so a checkpoint resumes by replaying them."""
+
+    X: Incomplete
+    method: Method
+    tol: float | None
+    weighting: float
+    offset_ridge: float
+    n_threads: int | None
+    seed: int
+    comm: Any
+    checkpoint: FilePath | None = None
+    resume: bool = False
+
+    def at(self, lam: float, bound: int | None, warm_start: Fit | None = None) -> Outcome:
+        """Fit at a given λ."""
+        job = self._job(lam=lam, rank_max=bound, warm_start=warm_start)
+        return self._finish(job, lam, bound, warm_start)
+
+    def retuned(self, tuning: Tuning, rank_max: int | None, warm_start: Fit) -> Outcome:
+        """Fit at what an earlier search would have chosen for these ratings."""
+        bounds = [bound for bound in (tuning.rank_bound, rank_max) if bound is not None]
+        lam = tuning.lam_per_noise * noise_level(self.X, self.comm)
+        return self.at(lam, min(bounds, default=None), warm_start)._replace(tuning=tuning)
+
+    def automatic(
+        self,
+        users: Labels,
+        items: Labels,
+        rank_max: int | None,
+        rating_range: tuple[float, float],
+        progress: bool | None,
+    ) -> Outcome:
+        """Choose λ and a rank bound on held-out ratings, then fit all the ratings."""
+        X, comm = self.X, self.comm
+        keys = hashes(users, 2 * self.seed), hashes(items, 2 * self.seed + 1)
+        job = self._job(
+            lam="auto", rank_max=rank_max, rating_range=rating_range, users=keys[0], items=keys[1]
+        )
+        top = lambda_max(X, **self._problem())
+        folds = make_folds(X, *keys, comm) if top > 0 else []
+        if not folds:  # the offsets explain everything, or there is too little to hold any out
+            return self._finish(job, top or 1.0, 0, None)
+
+        loose: dict[str, Any] = {
+            "tol": max(self.tol or 0.0, PREDICTIVE_TOL),
+            "max_iter": SEARCH_MAX_ITER,
+        }
+        search = Search(
+            folds,
+            partial(self._solve, job, **loose),
+            partial(self._refine, **loose),
+            rank_max,
+            rating_range,
+            self.n_threads,
+            comm,
+        )
+        with progress_bar(None, progress if is_first(comm) else False) as bar:
+            for trial in search.run(top, STEPS[self.method]):
+                bar.set_postfix(lam=f"{trial.lam:.4g}", rmse=f"{trial.error:.4g}", refresh=False)
+                bar.update()
+            best = search.best
+            # What the folds did not need, the whole set may: only a bound that bound is kept.
+            bound = best.bound if best.bounded or best.bound == 0 else rank_max
+            if self.method != "soft":  # whose rank, more than λ, is what was chosen
+                bound = max(fit.rank for fit in best.soft)
+            outcome = self._finish(job, best.lam, bound, best.soft[0])
+        report = replace(outcome.report, heldout_rmse=best.error, baseline_rmse=search.baseline)
+        tuning = Tuning(best.lam / noise_level(X, comm), bound, int(sum_across(comm, X.nnz)[0]))
+        return outcome._replace(
+            tuning=tuning if outcome.fit.rank else None,
+            report=report,
+            path=search.path(outcome.fit),
+            heldout=search.sample(),
+        )
+
+    def _finish(
+        self, job: Checkpoint, lam: float, bound: int | None, warm_start: Fit | None
+    ) -> Outcome:
+        tol = self.tol or (CERTIFIED_TOL if bound is None else PREDICTIVE_TOL)
+        soft = self._solve(job, self.X, lam, bound, warm_start, tol=tol)
+        fit = self._refine(self.X, soft, tol=self.tol or PREDICTIVE_TOL)
+        report = Report(
+            lam=lam,
+            rank=fit.rank,
+            gap=fit.gap,
+            baseline="user and item means",
+            rank_bounded=soft.stop_reason == "rank_max",
+        )
+        return Outcome(fit, FoldIn.of(fit, self.X, soft, comm=self.comm), report, tol)
+
+    def _problem(self) -> dict[str, Any]:
+        return {
+            "offsets": "both",
+            "offset_ridge": self.offset_ridge,
+            "weighting": self.weighting,
+            "n_threads": self.n_threads,
+            "comm": self.comm,
+        }
+
+    def _job(self, **identity: Any) -> Checkpoint:
+        for name in ("method", "tol", "weighting", "offset_ridge", "seed"):
+            identity[name] = getattr(self, name)
+        return Checkpoint(self.checkpoint, self.resume, self.comm, {"ratings": self.X, **identity})
+
+    def _solve(
+        self,
+        job: Checkpoint,
+        X: Incomplete,
+        lam: float,
+        bound: int | None,
+        start: Fit | None,
+        **options: Any,
+    ) -> Fit:
+        options.update(self._problem(), seed=self.seed)
+        return job.minimise(X, lam, rank_max=bound, warm_start=start, **options)
+
+    def _refine(self, X: Incomplete, soft: Fit, **options: Any) -> Fit:
+        options.update(n_threads=self.n_threads, seed=self.seed, comm=self.comm)
+        return refine(X, soft, self.method, **options)
