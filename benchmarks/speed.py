@@ -12,9 +12,9 @@ import argparse
 import json
 import statistics
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,11 +22,11 @@ import fastsoftimpute as fsi
 
 from . import judge, peers, workloads
 from .peers import Peers
+from .search import fewest_iterations
 from .timing import duration, machine, print_table, timed
 from .workloads import WORKLOADS, Array, Entries, Unavailable
 
 TARGET = 1e-4
-MOST_ITERATIONS = 100
 COUNTS = Path(__file__).with_name("iterations.json")
 PEER_NAMES = {"cmfrec": "cmfrec", "r": "R softImpute ALS"}
 
@@ -104,24 +104,6 @@ class Race:
         answer = self.peers.run(peer, self.entries._asdict(), **settings)
         excess = self.excess(answer["left"], answer["right"])
         return Run(iterations, float(answer["seconds"]), excess)
-
-
-def fewest_iterations(attempt: Callable[[int], Run], guess: int, lower_too: bool) -> Run:
-    """Return the shortest run that reaches the target, or else the longest that is allowed.
-
-    Unless `lower_too`, a `guess` that suffices is taken to be the least.
-    """
-    attempt = cache(attempt)
-    short, enough = 0, guess
-    while not attempt(enough).reached and enough < MOST_ITERATIONS:
-        short, enough = enough, min(MOST_ITERATIONS, enough + 1 + enough // 2)
-    if attempt(enough).reached and (lower_too or short):
-        stride = 1  # the guess is usually close, so step down by 1, 2, 4, … before bisecting
-        while enough - short > 1:
-            middle = max(enough - stride, (short + enough) // 2)
-            short, enough = (short, middle) if attempt(middle).reached else (middle, enough)
-            stride *= 2
-    return attempt(enough)
 
 
 def race_peer(race: Race, peer: str, name: str, options: argparse.Namespace) -> tuple[Race, Run]:

@@ -7,7 +7,7 @@ The real sets may not be redistributed, so they are read from a data folder that
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,6 +51,17 @@ class Entries(NamedTuple):
         with np.load(path) as stored:
             m, n = stored["shape"].tolist()
             return cls(stored["rows"], stored["cols"], stored["values"], (m, n))
+
+
+def rows_or_skips(
+    names: Iterable[str], measure: Callable[[str], list[object]]
+) -> Iterator[list[object]]:
+    """Yield a table's row for each name: what was measured, or why it could not be."""
+    for name in names:
+        try:
+            yield [name, *measure(name)]
+        except Unavailable as reason:
+            yield [name, f"skipped: {reason}"]
 
 
 def data_file(data: Path | None, relative: str) -> Path:
@@ -153,6 +164,10 @@ def star_ratings(m: int, n: int, count: int, seed: int = 0) -> Entries:
     return Entries(rows, cols, scores.round().clip(1, 5), (m, n))
 
 
+def ten_million_stars(seed: int = 0) -> Entries:
+    return star_ratings(69_878, 10_677, 10_000_000, seed)
+
+
 @dataclass(frozen=True)
 class Workload:
     """`source` is the name of a real set, or makes the entries from a seed.
@@ -178,9 +193,7 @@ WORKLOADS = {
     "dense": Workload(
         lambda seed: low_rank(4000, 2000, 5_600_000, 30, 2, seed), 300.0, 43990171.638, 30, False
     ),
-    "ratings-10m": Workload(
-        lambda seed: star_ratings(69_878, 10_677, 10_000_000, seed), 105.0, 3575370.783, 37
-    ),
+    "ratings-10m": Workload(ten_million_stars, 105.0, 3575370.783, 37),
     "netflix-shape": Workload(
         lambda seed: star_ratings(480_189, 17_770, 100_480_507, seed), 260.0, None, None
     ),
