@@ -5,7 +5,7 @@ file(STRINGS python/fastsoftimpute/__init__.py version REGEX "^__version__")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
 project(fastsoftimpute VERSION ${version} LANGUAGES CXX)
 
-option(FSI_PYTHON "Build the Python extension" ${SKBUILD})
+option(FSI_PYTHON "Build the Python extension" OFF)
 option(FSI_TESTS "Build the C++ tests" OFF)
 option(FSI_INSTALL "Install the C++ library" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

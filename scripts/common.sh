@@ -48,7 +48,7 @@ install_project() {
 
 # One build serves the Python tests and the C++ tests.
 install_project_with_tests() {
-    install_project -Ccmake.define.FSI_TESTS=ON -Cbuild.targets=all
+    install_project -Ccmake.define.FSI_TESTS=ON
 }
 
 # run_ctest FOLDER
