@@ -66,7 +66,8 @@ public:
           v_(fit.attr("v").cast<Array<double>>()),
           row_offsets_(fit.attr("row_offsets").cast<std::optional<Array<double>>>()),
           col_offsets_(fit.attr("col_offsets").cast<std::optional<Array<double>>>()),
-          view_{as_view(u_),           as_span(d_),          as_view(v_), fit.attr("mean").cast<double>(),
+          view_{as_view(u_),           as_span(d_),
+                as_view(v_),           fit.attr("mean").cast<double>(),
                 as_span(row_offsets_), as_span(col_offsets_)} {}
 
     const ModelView& view() const { return view_; }
@@ -81,14 +82,16 @@ private:
 template <class Enum>
 Enum choose(const py::handle& given, const char* argument,
             std::initializer_list<std::pair<const char*, Enum>> choices) {
-    const auto text = py::repr(py::isinstance<py::str>(given) ? py::str(given.cast<std::string>()) : given)
-                          .cast<std::string>();
+    const auto text =
+        py::repr(py::isinstance<py::str>(given) ? py::str(given.cast<std::string>()) : given)
+            .cast<std::string>();
     std::string names;
     for (const auto& [name, value] : choices) {
         if (text == name) return value;
         names += (names.empty() ? "" : ", ") + std::string(name);
     }
-    throw std::invalid_argument(std::string(argument) + " must be one of " + names + ", not " + text);
+    throw std::invalid_argument(std::string(argument) + " must be one of " + names + ", not " +
+                                text);
 }
 
 // Runs the engine while other Python threads go on.

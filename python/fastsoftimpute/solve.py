@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from . import _core
 from .arrays import as_count, as_threads
+from .collective import never_hanging
 from .fit import Fit, Offsets
 from .incomplete import Incomplete
 
@@ -30,8 +31,11 @@ def lambda_max(
     comm: Any = None,
 ) -> float:
     """Return the least `lam` at which `soft_impute`, with the same options, has rank 0."""
-    observed = Incomplete(X, n_threads=n_threads)._observed
-    return _core.lambda_max(observed, offsets, offset_ridge, weighting, as_threads(n_threads), comm)
+    with never_hanging(comm):
+        observed = Incomplete(X, n_threads=n_threads)._observed
+        return _core.lambda_max(
+            observed, offsets, offset_ridge, weighting, as_threads(n_threads), comm
+        )
 
 
 def soft_impute(
@@ -73,22 +77,23 @@ def soft_impute(
         comm: An mpi4py communicator. Each process passes its own rows, with the same number of
             columns, and gets a fit of those rows.
     """
-    fit = minimise(
-        Incomplete(X, n_threads=n_threads),
-        lam,
-        rank_max=rank_max,
-        tol=tol,
-        solver=solver,
-        warm_start=warm_start,
-        offsets=offsets,
-        offset_ridge=offset_ridge,
-        weighting=weighting,
-        max_iter=max_iter,
-        n_threads=n_threads,
-        seed=seed,
-        callback=callback,
-        comm=comm,
-    )
+    with never_hanging(comm):
+        fit = minimise(
+            Incomplete(X, n_threads=n_threads),
+            lam,
+            rank_max=rank_max,
+            tol=tol,
+            solver=solver,
+            warm_start=warm_start,
+            offsets=offsets,
+            offset_ridge=offset_ridge,
+            weighting=weighting,
+            max_iter=max_iter,
+            n_threads=n_threads,
+            seed=seed,
+            callback=callback,
+            comm=comm,
+        )
     warn_unless_converged(fit, tol)
     return fit
 

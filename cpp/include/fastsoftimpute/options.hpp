@@ -37,7 +37,8 @@ struct Options {
     Index max_iterations = 10'000;
     int threads = 0;  ///< 0: OMP_NUM_THREADS, or else the processors that this process may use.
     std::uint64_t seed = 0;
-    /// Called after each iteration on the largest component. Return false to stop with what there is.
+    /// Called after each iteration on the largest component. Return false to stop with what there
+    /// is.
     std::function<bool(const Progress&)> on_progress = {};
     /// Called about twenty times a second. Throw from it to abandon the call.
     std::function<void()> heartbeat = {};

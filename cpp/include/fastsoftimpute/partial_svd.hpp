@@ -1,8 +1,8 @@
 // Products with, and the leading singular triplets of, a sparse plus low-rank matrix.
 #pragma once
 
-#include "fastsoftimpute/options.hpp"
 #include "fastsoftimpute/observed.hpp"
+#include "fastsoftimpute/options.hpp"
 
 namespace fastsoftimpute {
 

@@ -30,7 +30,7 @@ struct Result {
     Model model;
     double objective = 0;
     double squared_error = 0;  ///< Σ w (x − fitted)² over the observed entries.
-    double gap = 0;            ///< At least (objective − minimum) / objective; NaN unless Penalty::soft.
+    double gap = 0;  ///< At least (objective − minimum) / objective; NaN unless Penalty::soft.
     /// √(the decrease that a scaled gradient step promises / objective); 0 at a fixed point.
     double stationarity = 0;
     Stop stop = Stop::converged;

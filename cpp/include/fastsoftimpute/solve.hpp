@@ -1,5 +1,6 @@
 // The entry points. Bad input throws std::invalid_argument; a size past a limit, std::length_error;
-// a need for more memory than there is, std::bad_alloc. Not converging is a status, in Result::stop.
+// a need for more memory than there is, std::bad_alloc. Not converging is a status, in
+// Result::stop.
 #pragma once
 
 #include <optional>

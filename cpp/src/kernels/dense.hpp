@@ -1,0 +1,67 @@
+// Kernels on tall, narrow matrices. Rows are whole vectors and stay in cache, so nothing is packed.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
+
+// The Rows × Vectors corner of a product at (i, j), held in registers.
+template <class Real, int Rows, int Vectors>
+void product_tile(const Product<Real>& p, Size i, Size j) {
+    Vector<Real> sums[Rows][Vectors] = {};
+    const Real* left = p.left + i * p.row_step;
+    const Real* right = p.right + j;
+    for (Size depth = p.depth; depth > 0; --depth, left += p.depth_step, right += p.right_width) {
+        FSI_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+            FSI_UNROLL
+            for (int v = 0; v < Vectors; ++v) {
+                sums[r][v] += load(right + v * lanes<Real>) * left[r * p.row_step];
+            }
+        }
+    }
+    FSI_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+        FSI_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+            Real* out = p.out + (i + r) * p.out_width + j + v * lanes<Real>;
+            store(out, p.add ? load(out) + sums[r][v] : sums[r][v]);
+        }
+    }
+}
+
+template <class Real, int Vectors>
+void product_strip(const Product<Real>& p, Size j) {
+    constexpr int rows = vector_bytes == 64 || Vectors == 1 ? 8 : 4;  // 32 registers, or 16
+    Size i = 0;
+    for (; i + rows <= p.rows; i += rows) product_tile<Real, rows, Vectors>(p, i, j);
+    for (; i < p.rows; ++i) product_tile<Real, 1, Vectors>(p, i, j);
+}
+
+template <class Real>
+void product(const Product<Real>& p) {
+    for (Size j = 0; j < p.cols;) {
+        const Size left = (p.cols - j) / lanes<Real>;
+        const Size vectors = left == 4 ? 2 : (left < 3 ? left : 3);
+        if (vectors == 3) product_strip<Real, 3>(p, j);
+        if (vectors == 2) product_strip<Real, 2>(p, j);
+        if (vectors == 1) product_strip<Real, 1>(p, j);
+        j += vectors * lanes<Real>;
+    }
+}
+
+template <class Real>
+void energy(const Real* rows, const double* weights, Size count, Size width, Real* out) {
+    for (Size t = 0; t < width; t += lanes<Real>) {
+        Vector<Real> sum{};
+        for (Size i = 0; i < count; ++i) {
+            const auto a = load(rows + i * width + t);
+            sum += a * static_cast<Real>(weights[i]) * a;
+        }
+        store(out + t, load(out + t) + sum);
+    }
+}
+
+}  // namespace
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,117 @@
+// The hot loops, as a table of functions for each level of vector instructions.
+//
+// Only pointers and sizes cross this interface. An inline function shared by two levels would be
+// merged by the linker, and could put an AVX-512 instruction into the baseline path.
+#pragma once
+
+#include <cstdint>
+
+namespace fastsoftimpute::detail {
+
+// Dense rows are padded to whole cache lines. Entries are read in batches, and the last batch of an
+// array runs into `batch` elements of padding.
+inline constexpr int line_bytes = 64;
+inline constexpr int batch = 8;
+
+// Sparse rows. An entry's value is values[e] or else (raw_values[e] − center) · scale, less
+// `shift`; with neither array it is 0. Its weight is weights[e], or else raw_weights[e] ·
+// weight_scale, or 1.
+template <class Real>
+struct Entries {
+    const std::int64_t* starts;
+    const std::int32_t* index;
+    const Real* values;
+    const Real* weights;
+    const double* raw_values;
+    const double* raw_weights;
+    double center, scale, weight_scale;
+    Real shift;
+};
+
+// A run of sparse rows against the dense rows `other` that their indices name. Arrays with one row
+// or number for each sparse row start at row `begin`.
+template <class Real>
+struct Pass {
+    Entries<Real> entries;
+    std::int64_t begin, end, width;
+    const Real* other;
+};
+
+// One number for each lane (column of the factors), for a half sweep.
+template <class Real>
+struct Lanes {
+    const Real* ridge;       // the penalty's curvature, before the row's weight
+    const Real* flat_ridge;  // the same for an offset, which the row's weight does not scale
+    const Real* curvature;   // the loss's mean curvature for each unit of entry weight
+    const Real* searched;    // 1 where the step comes from the line search, else 0
+    const Real* fixed_step;  // the step for the other lanes
+    const Real* relaxation;  // ω
+};
+
+// The state of preconditioned conjugate gradients on each of `count` rows' ridge regressions.
+template <class Real>
+struct Descent {
+    Lanes<Real> lanes;
+    std::int64_t count, width;
+    const double* mass;     // each row's total entry weight
+    const double* penalty;  // each row's D
+    Real* own;              // a
+    Real* slope;            // g
+    Real* direction;        // p
+    Real* promise;          // g · M⁻¹g, one for each row
+};
+
+// out (rows × cols) = or += Σ_p left[i · row_step + p · depth_step] · right[p][j].
+template <class Real>
+struct Product {
+    const Real* left;
+    std::int64_t row_step, depth_step;
+    const Real* right;
+    std::int64_t right_width;
+    Real* out;
+    std::int64_t out_width, rows, cols, depth;
+    bool add;
+};
+
+template <class Real>
+struct Kernels {
+    // y = w (x − own_i · other_j). Adds Σ_j y other_j to out_i, and stores y unless given null.
+    // Returns Σ y²/w.
+    double (*gradient)(const Pass<Real>&, const Real* own, Real* out, Real* residuals);
+    // out_i += Σ_j w (own_i · other_j)², estimated from at most `batches` evenly spaced batches.
+    void (*curvature)(const Pass<Real>&, const Real* own, Real* out, std::int64_t batches,
+                      std::uint32_t phase);
+    // out_i += Σ_j coefficients[e] other_j.
+    void (*multiply)(const Pass<Real>&, const Real* coefficients, Real* out);
+    // out_j += Σ_i coefficients[e] own_i.
+    void (*scatter)(const Pass<Real>&, const Real* coefficients, const Real* own, Real* out);
+
+    // Sets g, p and the promise from the loss's gradient, and moves the lanes of fixed step.
+    void (*start_descent)(const Descent<Real>&, const Real* gradient);
+    // One conjugate-gradient step, given minus the loss's Hessian times p.
+    void (*continue_descent)(const Descent<Real>&, const Real* bent);
+    // The last step, given p · Hp, which is taken as at least `trust` times the diagonal model's.
+    void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust);
+
+    void (*product)(const Product<Real>&);
+    // out += Σ_i weights[i] · rows[i]², lane by lane.
+    void (*energy)(const Real* rows, const double* weights, std::int64_t count, std::int64_t width,
+                   Real* out);
+};
+
+struct KernelSet {
+    Kernels<float> floats;
+    Kernels<double> doubles;
+};
+
+extern const KernelSet baseline_kernels;
+#if defined(__x86_64__) || defined(_M_X64)
+#define FASTSOFTIMPUTE_X86
+extern const KernelSet avx2_kernels;
+extern const KernelSet avx512_kernels;
+#endif
+
+// The best level that the processor has, unless the environment names another.
+const KernelSet& chosen_kernels();
+
+}  // namespace fastsoftimpute::detail

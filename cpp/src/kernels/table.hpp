@@ -1,0 +1,17 @@
+// The kernels at whatever level the including file is compiled for.
+#pragma once
+
+#include "kernels/dense.hpp"
+#include "kernels/descent.hpp"
+#include "kernels/sparse.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
+
+template <class Real>
+constexpr Kernels<Real> table = {gradient<Real>,       curvature<Real>,     multiply<Real>,
+                                 scatter<Real>,        start_descent<Real>, continue_descent<Real>,
+                                 finish_descent<Real>, product<Real>,       energy<Real>};
+
+}  // namespace
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,114 @@
+// Tall, narrow matrices such as the factors, and their products with small ones. Sums over rows run
+// across the context's processes.
+#pragma once
+
+#include <cstring>
+
+#include "linalg/small.hpp"
+#include "support/memory.hpp"
+
+namespace fastsoftimpute::detail {
+
+// Row-major, with each row padded by zeros to whole cache lines. A column is also called a lane.
+template <class Real>
+class Block {
+public:
+    static constexpr Index line = line_bytes / sizeof(Real);
+    static Index padded(Index cols) { return std::max<Index>(1, (cols + line - 1) / line) * line; }
+
+    Block() = default;
+    Block(Index rows, Index cols) : Block(uninitialised(rows, cols)) { clear(0, rows); }
+    Block(Team& team, Index rows, Index cols) : Block(uninitialised(rows, cols)) {
+        for_rows(team, [&](Index begin, Index end) { clear(begin, end); });
+    }
+    static Block uninitialised(Index rows, Index cols) {
+        Block block;
+        block.rows_ = rows;
+        block.width_ = padded(cols);
+        block.data_ = Buffer<Real>(rows * block.width_);
+        return block;
+    }
+
+    Index rows() const { return rows_; }
+    Index width() const { return width_; }
+    Real* operator[](Index row) { return data_.data() + row * width_; }
+    const Real* operator[](Index row) const { return data_.data() + row * width_; }
+
+    void clear(Index begin, Index end) { std::fill((*this)[begin], (*this)[end], Real{0}); }
+
+    // Runs body(begin, end) over the rows in parallel.
+    template <class Body>
+    void for_rows(Team& team, const Body& body) const {
+        team.for_ranges(rows_, 1024, static_cast<double>(width_) / 2, body);
+    }
+
+    // The first `cols` columns, as an Eigen matrix.
+    auto view(Index cols) {
+        return View<Dense>((*this)[0], rows_, cols, Eigen::OuterStride<>(width_));
+    }
+    auto view(Index cols) const {
+        return View<const Dense>((*this)[0], rows_, cols, Eigen::OuterStride<>(width_));
+    }
+
+private:
+    using Dense = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+    template <class Plain>
+    using View = Eigen::Map<Plain, Eigen::Unaligned, Eigen::OuterStride<>>;
+
+    Index rows_ = 0;
+    Index width_ = 0;
+    Buffer<Real> data_;
+};
+
+// A block of `width` lanes whose first `cols` are value(row, lane).
+template <class Real, class Value>
+Block<Real> tabulate(Team& team, Index rows, Index cols, Index width, const Value& value) {
+    auto out = Block<Real>::uninitialised(rows, width);
+    out.for_rows(team, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; ++i) {
+            Real* row = out[i];
+            for (Index t = 0; t < cols; ++t) row[t] = static_cast<Real>(value(i, t));
+            std::fill(row + cols, row + out.width(), Real{0});
+        }
+    });
+    return out;
+}
+
+// xᵀ · diag(weights) · y over the first x_cols and y_cols columns. `weights` may be null.
+template <class Real>
+Small cross(const Context& context, const Block<Real>& x, Index x_cols, const Block<Real>& y,
+            Index y_cols, const double* weights = nullptr);
+
+template <class Real>
+Small gram(const Context& context, const Block<Real>& x, Index cols,
+           const double* weights = nullptr) {
+    return cross(context, x, cols, x, cols, weights);
+}
+
+// Σ_i weights[i] · x[i]², lane by lane.
+template <class Real>
+Vector energy(const Context& context, const Block<Real>& x, const double* weights);
+
+// out += x · map, where map has a row for each column of x that is read.
+template <class Real>
+void add_product(const Context& context, const Block<Real>& x, const Small& map, Block<Real>& out);
+
+// x ← x · map, in place if the width allows.
+template <class Real>
+void transform(const Context& context, Block<Real>& x, const Small& map);
+
+// u · diag(d) · vᵀ, with orthonormal u and v and positive, descending d.
+struct LowRank {
+    Block<double> u;
+    Vector d;
+    Block<double> v;
+
+    Index rank() const { return d.size(); }
+    void truncate(Index rank) { d.conservativeResize(std::min(rank, d.size())); }
+};
+
+// The SVD of left · rightᵀ, over `cols` columns, less the values that are rounding error. The rows
+// of `left` are spread over the processes.
+LowRank decompose(const Context& context, Block<double> left, Block<double> right, Index cols);
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,132 @@
+#include "linalg/leading.hpp"
+
+#include <Spectra/SymEigsSolver.h>
+
+#include "support/message.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+// G / scale + I, where G is WᵀW away from the vectors already found. Spectra's tests are absolute
+// near zero: on G itself it throws, or reports wrong values, when W is tiny or of low rank.
+class ShiftedGram {
+public:
+    using Scalar = double;
+
+    ShiftedGram(const Operator& w, const LowRank& found) : w_(w), found_(found) {}
+
+    Index rows() const { return w_.cols(); }
+    Index cols() const { return w_.cols(); }
+
+    // Estimates ‖G‖ by power steps, and returns it.
+    double calibrate(Vector x) {
+        for (int step = 0; step < 3; ++step) {
+            x = gram(x.stableNormalized());
+            scale_ = x.stableNorm();
+        }
+        return scale_;
+    }
+
+    void perform_op(const double* x, double* y) const {
+        const auto in = Vector::Map(x, rows());
+        Vector::Map(y, rows()) = gram(in) / scale_ + in;
+    }
+
+    Vector deflate(const Vector& x) const {
+        if (found_.rank() == 0) return x;
+        const auto v = found_.v.view(found_.rank());
+        return x - v * (v.transpose() * x);
+    }
+
+private:
+    Vector gram(const Vector& x) const {
+        return deflate(w_.transposed_times(w_.times(deflate(x))));
+    }
+
+    const Operator& w_;
+    const LowRank& found_;
+    double scale_ = 1;
+};
+
+// Up to `count` right singular vectors beyond those found: none if only rounding error is left.
+Small next_vectors(const Operator& w, const LowRank& found, Index count, double accuracy,
+                   Random& random) {
+    const Index n = w.cols();
+    const Random stream = random.next();
+    const Vector start = Vector::NullaryExpr(n, [&](Index j) { return stream.at(j); });
+    ShiftedGram shifted(w, found);
+    const double noise = found.rank() == 0 ? 0 : 1e-14 * found.d[0];
+    if (shifted.calibrate(start) <= noise * noise) return Small(n, 0);
+    Spectra::SymEigsSolver<ShiftedGram> solver(shifted, count,
+                                               std::min(n, std::max(2 * count + 1, count + 24)));
+    solver.init(start.data());
+    solver.compute(Spectra::SortRule::LargestAlge, 1000, accuracy);
+    Small vectors = solver.eigenvectors();
+    require<std::runtime_error>(vectors.cols() > 0, "the partial SVD did not converge");
+    for (Index t = 0; t < vectors.cols(); ++t) vectors.col(t) = shifted.deflate(vectors.col(t));
+    return vectors;
+}
+
+// The SVD of W restricted to the span of `basis`. It recovers σ from W·V, not from its square.
+LowRank restrict_to(const Operator& w, const Small& basis) {
+    Block<double> v(basis.rows(), basis.cols());
+    v.view(basis.cols()) = basis;
+    Block<double> image = w.times(v);
+    return decompose(w.context, std::move(image), std::move(v), basis.cols());
+}
+
+// How many of the first triplets satisfy Wᵀu = σv.
+Index count_sound(const Operator& w, const LowRank& z, double accuracy) {
+    const Index rank = z.rank();
+    if (rank == 0) return 0;
+    const Block<double> back = w.transposed_times(z.u);
+    const Vector errors = (back.view(rank) - z.v.view(rank) * z.d.asDiagonal()).colwise().norm();
+    Index sound = 0;
+    while (sound < rank && errors[sound] * z.d[sound] <= 100 * accuracy * z.d[0] * z.d[0]) ++sound;
+    return sound;
+}
+
+}  // namespace
+
+LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random) {
+    const Index n = w.cols();
+    LowRank found{Block<double>(w.rows(), 0), {}, Block<double>(n, 0)};
+    const auto trim = [&] {
+        found.truncate(std::min(wanted.most, (found.d.array() > wanted.above).count()));
+    };
+    // Lanczos sees one vector of a tied value, so the search goes on from new random starts until
+    // it finds nothing that belongs among the leading values.
+    Index count = std::min(wanted.first_try, wanted.most);
+    for (int round = 0; count > 0; ++round) {
+        require<std::runtime_error>(round < 100 + wanted.most, "the partial SVD did not converge");
+        if (n <= std::max<Index>(40, 2 * (found.rank() + count) + 1)) {
+            found = restrict_to(w, Small::Identity(n, n));
+            trim();
+            break;
+        }
+        const bool full = found.rank() == wanted.most;
+        const double bar = full ? found.d[found.rank() - 1] * (1 + wanted.accuracy) : wanted.above;
+        const Small fresh = next_vectors(w, found, count, wanted.accuracy, random);
+        if (fresh.cols() == 0) break;
+        const double top = std::sqrt(w.context.sum(w.times(Vector(fresh.col(0))).squaredNorm()));
+        if (top <= bar) break;
+
+        const Index before = found.rank();
+        Small basis(n, before + fresh.cols());
+        basis << found.v.view(before), fresh;
+        found = restrict_to(w, complete_basis(basis, basis.cols()));
+        const bool passed_threshold =
+            found.rank() < basis.cols() || found.d[found.rank() - 1] <= wanted.above;
+        trim();
+        found.truncate(count_sound(w, found, wanted.accuracy));
+        const bool only_checking = round == 0 && (passed_threshold || found.rank() == wanted.most);
+        count = only_checking
+                    ? 1
+                    : std::min(wanted.most,
+                               std::max<Index>(4, found.rank() - before + found.rank() / 4));
+        if (found.rank() < wanted.most) count = std::min(count, wanted.most - found.rank());
+    }
+    return found;
+}
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,21 @@
+// The leading singular triplets of an operator, by Spectra's Lanczos method, checked.
+#pragma once
+
+#include <limits>
+
+#include "linalg/operator.hpp"
+#include "support/random.hpp"
+
+namespace fastsoftimpute::detail {
+
+struct Wanted {
+    Index first_try = 1;      // How many to look for at first,
+    Index most = 1;           // and in all.
+    double above = 0;         // Values up to this are of no interest.
+    double accuracy = 1e-12;  // Of the residuals of WᵀW, relative to its norm.
+};
+
+// The largest triplets above the threshold. The columns should be the operator's short side.
+LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random);
+
+}  // namespace fastsoftimpute::detail

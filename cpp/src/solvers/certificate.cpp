@@ -1,0 +1,127 @@
+#include "solvers/certificate.hpp"
+
+#include "linalg/sparse.hpp"
+#include "solvers/offsets.hpp"
+#include "solvers/probe.hpp"
+#include "support/knob.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+// objective − dual value, arranged as terms that each vanish at the minimum, so nothing large
+// cancels.
+struct Slack {
+    double lambda = 0;
+    double loss = 0;       // Σ Y²/w
+    double nuclear = 0;    // λ Σ d
+    double alignment = 0;  // ⟨Y, Z⟩
+    // The offsets' part is constant − t · linear + t² · quadratic.
+    double constant = 0, linear = 0, quadratic = 0;
+
+    double at(double sigma) const {
+        const double t = sigma > lambda ? lambda / sigma : 1;
+        return (1 - t) * (1 - t) * loss / 2 + (nuclear - t * alignment) +
+               (constant - t * linear + t * t * quadratic);
+    }
+
+    // The largest σ at which the slack is at most `allowed`, by bisection on t; 0 if there is none.
+    double level(double allowed) const {
+        if (at(lambda) > allowed) return 0;
+        double good = 1;
+        double bad = 0;
+        for (int step = 0; step < 55; ++step) {
+            const double t = (good + bad) / 2;
+            (at(lambda / t) <= allowed ? good : bad) = t;
+        }
+        return lambda / good;
+    }
+};
+
+// Makes the residual a dual point for the offsets.
+template <class Real>
+void admit_offsets(const Task& task, const OffsetValues& offsets, bool as_unpenalised,
+                   Real* residual, Slack& slack) {
+    OffsetValues moved = offsets;
+    const auto [sums, decrease] = as_unpenalised ? refit_offsets(task, residual, moved, 0)
+                                                 : refit_mean(task, residual, moved);
+    slack.loss -= 2 * decrease;
+    slack.constant = decrease + task.offset_ridge * task.squares(offsets) / 2;
+    if (as_unpenalised) return;
+    slack.linear = task.context.sum(sums.rows.dot(offsets.rows)) + sums.cols.dot(offsets.cols);
+    slack.quadratic = task.squares(sums) / (2 * task.offset_ridge);
+}
+
+template <class Real>
+double inner_product(const Context& context, const Block<Real>& x, const Block<Real>& y,
+                     Index cols) {
+    constexpr Index grain = 512;
+    Vector parts = Vector::Zero(x.rows() / grain + 1);
+    context.team.for_ranges(x.rows(), grain, static_cast<double>(cols),
+                            [&](Index begin, Index end) {
+                                double sum = 0;
+                                for (Index i = begin; i < end; ++i)
+                                    sum += x.view(cols).row(i).dot(y.view(cols).row(i));
+                                parts[begin / grain] = sum;
+                            });
+    return context.sum(parts.sum());
+}
+
+}  // namespace
+
+double rough_slack(const Task& task, double loss, const Vector& d, double sigma) {
+    const double lambda = task.shrinkage.lambda;
+    return Slack{lambda, loss, lambda * d.sum(), lambda * d.sum()}.at(sigma);
+}
+
+template <class Real>
+Certificate certify(const Task& task, const Factors<Real>& factors, double tolerance, Effort effort,
+                    Random& random) {
+    const double lambda = task.shrinkage.lambda;
+    Residual<Real> residual = residual_of(task, factors);
+    const OffsetValues offsets = offsets_of(task, factors);
+    const double offset_squares = task.squares(offsets);
+    const double objective = task.objective(residual.loss, factors.d, offset_squares);
+    if (objective == 0) return {0, 0, 0, 0, true, false};
+
+    Slack slack{lambda, residual.loss, lambda * factors.d.sum()};
+    if (task.has_offsets()) {
+        const bool slight = task.offset_ridge < 1e-3 &&
+                            task.offset_ridge * offset_squares <= tolerance * objective / 4;
+        admit_offsets(task, offsets, slight, residual.values.data(), slack);
+        residual.times_b =
+            Sparse<Real>(task.context, task.entries(), residual.values.data()).times(factors.b);
+    }
+    slack.alignment = inner_product(task.context, factors.a, residual.times_b, factors.rank());
+
+    const double rounding = 16 * Factors<Real>::rounding * objective;
+    const double allowed = tolerance * objective - rounding;
+    const auto digits = static_cast<Index>(std::clamp(-std::log10(tolerance), 2.0, 12.0) + 0.5);
+    const ProbeGoal goal{slack.level(allowed), effort != Effort::verdict, effort == Effort::cause,
+                         static_cast<Index>(knob("STEPS", 2)) + 2 * digits};
+    const NormBounds norm = probe_norm(task, factors, residual, goal, random);
+
+    // Near λ_max the gap is quadratic in the missing value, and would pass Z = 0 too readily.
+    const bool wrongly_zero = factors.rank() == 0 &&
+                              norm.lower > lambda * (1 + 5 * resolution(tolerance)) &&
+                              slack.at(norm.lower) > rounding;
+    const bool passed = norm.upper <= goal.level && !wrongly_zero;
+    if (knob("TRACE", 0) > 0)
+        printf("   certify: sigma %.6f..%.6f level %.6f slack(l) %.2e low %.2e up %.2e\n",
+               norm.lower / lambda, norm.upper / lambda, goal.level / lambda,
+               slack.at(0) / objective, slack.at(norm.lower) / objective,
+               slack.at(norm.upper) / objective);
+    return {.loss = residual.loss,
+            .objective = objective,
+            .slack = std::min(objective, std::max(0.0, slack.at(norm.upper)) + rounding),
+            .least_slack = std::max(0.0, slack.at(norm.lower)) + rounding,
+            .passed = passed,
+            .wants_more_rank = !passed &&
+                               norm.outside - lambda > 2 * std::abs(norm.inside - lambda) *
+                                                           (factors.rank() > 0 ? 1 : 0) &&
+                               (wrongly_zero || slack.at(norm.outside) > allowed)};
+}
+
+template Certificate certify(const Task&, const Factors<float>&, double, Effort, Random&);
+template Certificate certify(const Task&, const Factors<double>&, double, Effort, Random&);
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,217 @@
+#include "solvers/half_sweep.hpp"
+
+#include <numeric>
+
+#include "support/knob.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+// A sampled curvature counts as at least this share of the diagonal model's, in case the sample
+// missed the few entries that matter.
+constexpr double trust_in_model = 0.5;
+
+template <class Real>
+Block<Real> lane_settings(const Task& task, const Factors<Real>& factors, const Pace& pace,
+                          const Vector& energy, const Side& side, Index offset_lane) {
+    Block<Real> table(6, factors.width());
+    auto lanes = table.view(factors.width());
+    const auto set = [&](Index t, double ridge, double flat_ridge, double searched,
+                         double fixed_step, double relaxation) {
+        lanes.col(t) = Eigen::Vector<double, 6>(ridge, flat_ridge, energy[t] / task.total_mass,
+                                                searched, fixed_step, relaxation)
+                           .cast<Real>();
+    };
+    for (Index t = 0; t < factors.width(); ++t) set(t, 1, 0, 0, 0, 0);
+    for (Index t = 0; t < factors.rank(); ++t)
+        set(t, task.shrinkage.slope(factors.d[t]), 0, 1, 0, pace.relaxation[t]);
+    // A guard's curvature is λ and nothing else, so it needs no search.
+    for (Index t = factors.rank(); t < factors.lanes(); ++t)
+        set(t, task.shrinkage.lambda, 0, 0, pace.guard_relaxation, 0);
+    if (side.has_offsets) set(offset_lane, 0, task.offset_ridge, 1, 0, pace.offset_relaxation);
+    return table;
+}
+
+// The steps of a run of chunks. A single chunk is done by one thread while it is in cache. All the
+// chunks at once go stage by stage, which lets a stage cross tiles or be summed across processes.
+template <class Real>
+class Stages {
+public:
+    struct Job {
+        const Context& context;  // Sums the entries of a row of `own` over the processes.
+        const Side& side;
+        Entries<Real> entries;
+        Index tiles;
+        Block<Real>& own;
+        const Block<Real>& other;
+        Lanes<Real> lanes;
+        const Pace& pace;
+        Index batches;
+        double work;
+        Block<Real>* gradient;
+        Vector& losses;
+        Vector& promises;
+    };
+
+    Stages(const Job& job, Index first_chunk, Index last_chunk)
+        : job_(job),
+          kernels_(job.context.template kernels<Real>()),
+          first_chunk_(first_chunk),
+          last_chunk_(last_chunk),
+          first_(job.side.chunks[first_chunk]),
+          count_(job.side.chunks[last_chunk] - first_),
+          width_(job.own.width()),
+          scratch_(Block<Real>::uninitialised(3 * count_, width_)),
+          numbers_(2 * count_, 0) {}
+
+    void run() {
+        Real* gradient = job_.gradient ? (*job_.gradient)[first_] : scratch_[2 * count_];
+        gather(gradient, width_, [&](Index chunk, const Pass<Real>& pass, Real* out) {
+            job_.losses[chunk] += kernels_.gradient(pass, job_.own[pass.begin], out, nullptr);
+        });
+        each([&](Index chunk, Index row, const Descent<Real>& rows) {
+            kernels_.start_descent(rows, gradient + row * width_);
+            job_.promises[chunk] =
+                std::accumulate(rows.promise, rows.promise + rows.count, 0.0) / 2;
+        });
+        for (Index step = 1; step < job_.pace.steps; ++step) {
+            Real* bent = scratch_[2 * count_];
+            gather(bent, width_, [&](Index, Pass<Real> pass, Real* out) {
+                pass.entries.values = nullptr;  // With x = 0 the gradient at p is −Hp.
+                pass.entries.raw_values = nullptr;
+                kernels_.gradient(pass, direction(pass.begin), out, nullptr);
+            });
+            each([&](Index, Index row, const Descent<Real>& rows) {
+                kernels_.continue_descent(rows, bent + row * width_);
+            });
+        }
+        Real* curvature = numbers_.data() + count_;
+        gather(curvature, 1, [&](Index, const Pass<Real>& pass, Real* out) {
+            kernels_.curvature(pass, direction(pass.begin), out, job_.batches, job_.pace.phase);
+        });
+        const auto trust = static_cast<Real>(job_.pace.sampled ? trust_in_model : 1e-4);
+        each([&](Index, Index row, const Descent<Real>& rows) {
+            kernels_.finish_descent(rows, curvature + row, trust);
+        });
+    }
+
+private:
+    const Real* direction(Index row) const { return scratch_[count_ + row - first_]; }
+
+    template <class Body>
+    void for_chunks(double work, const Body& body) {
+        if (last_chunk_ - first_chunk_ == 1) return body(first_chunk_);
+        job_.context.team.parallel_for(last_chunk_ - first_chunk_, work,
+                                       [&](Index c) { body(first_chunk_ + c); });
+    }
+
+    // Sums a kernel's `stride` numbers for each row over the tiles and the processes.
+    template <class Kernel>
+    void gather(Real* out, Index stride, const Kernel& kernel) {
+        for (Index tile = 0; tile < job_.tiles; ++tile) {
+            for_chunks(job_.work / static_cast<double>(job_.tiles), [&](Index chunk) {
+                Pass<Real> pass{job_.entries, job_.side.chunks[chunk], job_.side.chunks[chunk + 1],
+                                width_, job_.other[0]};
+                pass.entries.starts += tile * job_.side.size();
+                Real* rows = out + (pass.begin - first_) * stride;
+                if (tile == 0) std::fill_n(rows, (pass.end - pass.begin) * stride, Real{0});
+                kernel(chunk, pass, rows);
+            });
+        }
+        job_.context.sum(out, count_ * stride);
+    }
+
+    template <class Kernel>
+    void each(const Kernel& kernel) {
+        for_chunks(static_cast<double>(count_ * width_), [&](Index chunk) {
+            const Index begin = job_.side.chunks[chunk];
+            const Index row = begin - first_;
+            kernel(chunk, row,
+                   Descent<Real>{job_.lanes, job_.side.chunks[chunk + 1] - begin, width_,
+                                 job_.side.mass.data() + begin, job_.side.penalty.data() + begin,
+                                 job_.own[begin], scratch_[row], scratch_[count_ + row],
+                                 numbers_.data() + row});
+        });
+    }
+
+    const Job& job_;
+    const Kernels<Real>& kernels_;
+    Index first_chunk_, last_chunk_, first_, count_, width_;
+    Block<Real> scratch_;   // g, then p, then a gathered vector
+    Buffer<Real> numbers_;  // promises, then curvatures
+};
+
+// `gradient` is null for the rows.
+template <class Real>
+HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
+                const Entries<Real>& entries, Index tiles, Block<Real>* gradient) {
+    const bool rows = gradient == nullptr;
+    const Side& side = rows ? task.rows : task.cols;
+    const Side& across = rows ? task.cols : task.rows;
+    const Block<Real>& other = rows ? factors.b : factors.a;
+    const Vector energies = energy(across.context, other, across.mass.data());
+    const Block<Real> lanes =
+        lane_settings(task, factors, pace, energies, side,
+                      rows ? factors.row_offset_lane() : factors.col_offset_lane());
+    const Index chunks = std::ssize(side.chunks) - 1;
+    const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
+    Vector losses = Vector::Zero(chunks);
+    Vector promises = Vector::Zero(chunks);
+    const auto sample = static_cast<Index>(knob("SAMPLE", 8));
+    const typename Stages<Real>::Job job{
+        across.context,
+        side,
+        entries,
+        tiles,
+        rows ? factors.a : factors.b,
+        other,
+        {lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5]},
+        pace,
+        pace.sampled ? (sample + segments - 1) / segments : max_dimension,
+        static_cast<double>((task.entries().size() + 8 * side.size()) * factors.width()) / 4,
+        gradient,
+        losses,
+        promises};
+    if (tiles > 1 || across.context.shards) {
+        Stages<Real>(job, 0, chunks).run();
+    } else {
+        task.context.team.parallel_for(
+            chunks, job.work, [&](Index chunk) { Stages<Real>(job, chunk, chunk + 1).run(); });
+    }
+    return {task.context.sum(losses.sum()), side.context.sum(promises.sum()), energies};
+}
+
+}  // namespace
+
+template <class Real>
+HalfSweep sweep_rows(const Task& task, Factors<Real>& factors, const Pace& pace) {
+    return sweep<Real>(task, factors, pace, task.by_row<Real>(factors.mean), 1, nullptr);
+}
+
+template <class Real>
+HalfSweep sweep_cols(const Task& task, const Tiles<Real>& tiles, Factors<Real>& factors,
+                     const Pace& pace, Block<Real>& gradient) {
+    if (gradient.width() != factors.width())
+        gradient = Block<Real>::uninitialised(task.cols.size(), factors.width());
+    const Csr<Real>& x = tiles.entries;
+    const Entries<Real> entries{x.starts.data(),
+                                x.index.data(),
+                                x.values.data(),
+                                x.weights.data(),
+                                nullptr,
+                                nullptr,
+                                0,
+                                1,
+                                1,
+                                static_cast<Real>(factors.mean)};
+    return sweep(task, factors, pace, entries, tiles.count, &gradient);
+}
+
+template HalfSweep sweep_rows(const Task&, Factors<float>&, const Pace&);
+template HalfSweep sweep_rows(const Task&, Factors<double>&, const Pace&);
+template HalfSweep sweep_cols(const Task&, const Tiles<float>&, Factors<float>&, const Pace&,
+                              Block<float>&);
+template HalfSweep sweep_cols(const Task&, const Tiles<double>&, Factors<double>&, const Pace&,
+                              Block<double>&);
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,32 @@
+// Half of a sweep: every row of one factor takes a step on its own ridge regression.
+#pragma once
+
+#include "solvers/factors.hpp"
+
+namespace fastsoftimpute::detail {
+
+// How hard a sweep works.
+struct Pace {
+    Vector relaxation;         // ω for each active lane
+    double guard_relaxation;   // and for the guards
+    double offset_relaxation;  // and the offsets
+    Index steps;               // Conjugate-gradient steps for each row.
+    bool sampled;              // Estimate the last step's length from some of a long row's entries.
+    std::uint32_t phase;       // Which ones.
+};
+
+struct HalfSweep {
+    double loss;     // Before the step.
+    double promise;  // The decrease in the objective that the diagonal model expected.
+    Vector energy;   // Σ mass · lane² of the other factor.
+};
+
+template <class Real>
+HalfSweep sweep_rows(const Task& task, Factors<Real>& factors, const Pace& pace);
+
+// Also leaves Yᵀ · a, for the residual Y before the step, in `gradient`.
+template <class Real>
+HalfSweep sweep_cols(const Task& task, const Tiles<Real>& tiles, Factors<Real>& factors,
+                     const Pace& pace, Block<Real>& gradient);
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,134 @@
+// The paper's iteration: Z ← threshold(SVD of Z + residual).
+//
+// With weights of either kind it runs on z = D_r^½ Z D_c^½ with the step 1/L, which is 1 without
+// them.
+#include "linalg/leading.hpp"
+#include "solvers/certificate.hpp"
+#include "solvers/monitor.hpp"
+#include "solvers/offsets.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+// The residual at a point, after refitting the point's offsets.
+Residual<double> settle(const Task& task, Point& point) {
+    Residual<double> residual = residual_of(task, to_factors<double>(task, point, 0));
+    if (task.has_offsets()) {
+        const double before = task.squares(point.offsets);
+        const double decrease =
+            refit_offsets(task, residual.values.data(), point.offsets, task.offset_ridge).decrease;
+        residual.loss =
+            std::max(0.0, residual.loss - 2 * decrease +
+                              task.offset_ridge * (before - task.squares(point.offsets)));
+    }
+    return residual;
+}
+
+// The leading triplets of z + step · Ỹ. It scales the residual in place.
+LowRank triplets_after_step(const Task& task, const LowRank& z, Buffer<double>& residual,
+                            double step, const Wanted& wanted, Random& random) {
+    const Csr<double>& x = task.entries();
+    if (task.rows.weighted || task.cols.weighted || step != 1) {
+        x.for_part(0, 1, [&](Index i, Index e) {
+            residual[e] *= step / (task.rows.root_penalty[i] * task.cols.root_penalty[x.index[e]]);
+        });
+    }
+    const Block<double> right =
+        tabulate<double>(task.context.team, x.cols, z.rank(), z.rank(),
+                         [&](Index j, Index t) { return z.v[j][t] * z.d[t]; });
+    return leading_triplets({task.context, x, residual.data(), z.u, right, z.rank()}, wanted,
+                            random);
+}
+
+// ‖x − y‖_F. Splitting y's V into the part along x's and the rest avoids the cancellation in
+// ‖x‖² + ‖y‖² − 2⟨x, y⟩, which would hide any step below 10⁻⁸ of the norm.
+double distance(const Task& task, const LowRank& x, const LowRank& y) {
+    const Context& context = task.context;
+    const auto copy = [&](const Block<double>& vectors, const Vector& scales) {
+        return tabulate<double>(context.team, vectors.rows(), scales.size(), scales.size(),
+                                [&](Index i, Index t) { return vectors[i][t] * scales[t]; });
+    };
+    const Small along = cross(task.cols.context, x.v, x.rank(), y.v, y.rank()) * y.d.asDiagonal();
+    Block<double> inside = copy(x.u, x.d);
+    add_product(context, y.u, Small(-along.transpose()), inside);
+    Block<double> outside = copy(y.v, y.d);
+    add_product(context, x.v, Small(-along), outside);
+    return std::sqrt(context.sum(inside.view(x.rank()).squaredNorm()) +
+                     outside.view(y.rank()).squaredNorm());
+}
+
+}  // namespace
+
+double norm_at_zero(const Task& task, Random& random) {
+    Point zero = task.point_from({});
+    Residual<double> residual = settle(task, zero);
+    const LowRank top =
+        triplets_after_step(task, zero.z, residual.values, 1, {.accuracy = 1e-9}, random);
+    return top.rank() == 0 ? 0 : top.d[0];
+}
+
+Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
+    const Shrinkage& shrinkage = task.shrinkage;
+    const bool convex = shrinkage.kind == Penalty::soft;
+    // The other penalties' thresholds depend on the step, which must not be longer than the
+    // paper's.
+    const double curvature = std::max(task.lipschitz(), convex ? 0 : task.units.weight_scale);
+    // A step moves Z by about the share of cells observed, so it is scaled by that to be judged.
+    const double share = task.total_mass / (task.rows.occupied_count * task.cols.occupied_count);
+    const double accuracy = std::clamp(monitor.tolerance * share * 1e-3, 1e-13, 1e-6);
+
+    Solution solution{std::move(start)};
+    Point& point = solution.point;
+    point.z.truncate(monitor.rank_max);
+    Residual<double> residual = settle(task, point);
+    Index next_test = 1;
+    while (true) {
+        const Wanted wanted{point.z.rank() + 4, std::min(monitor.rank_max, task.full_rank),
+                            shrinkage.threshold(curvature) * (1 + 1e-12), accuracy};
+        LowRank next = triplets_after_step(task, point.z, residual.values, 1 / curvature, wanted,
+                                           monitor.random);
+        for (double& value : next.d) value = shrinkage.step(value, curvature);
+        const double step = distance(task, next, point.z);
+        point.z = std::move(next);
+        residual = settle(task, point);
+
+        Snapshot state{point.z.rank(),
+                       task.objective(residual.loss, point.z.d, task.squares(point.offsets))};
+        state.step = step;
+        solution.loss = residual.loss;
+        solution.stationarity =
+            monitor.stationarity(step * step * curvature * curvature / (2 * share), state.objective,
+                                 share * point.z.d.squaredNorm() / 2);
+        const bool stationary = solution.stationarity <= monitor.tolerance;
+        const bool stuck = step <= 1e-14 * point.z.d.norm();
+        const bool capped = point.z.rank() == monitor.rank_max;
+        std::optional<Stop> stop;
+        const auto test = [&](Effort effort) {
+            const Certificate proof = certify(task, to_factors<double>(task, point, 0),
+                                              monitor.tolerance, effort, monitor.random);
+            solution.slack = proof.slack;
+            if (proof.passed || effort != Effort::verdict) state.slack = proof.slack;
+            return proof;
+        };
+        if (!convex) {
+            if (stationary) stop = Stop::converged;
+        } else if (stuck ||
+                   (monitor.iterations + 1 >= next_test &&
+                    solution.stationarity * solution.stationarity <= monitor.tolerance / 10)) {
+            const Certificate proof =
+                test(stuck || (capped && stationary) ? Effort::cause : Effort::verdict);
+            next_test = monitor.iterations + 2 + monitor.iterations / 32;
+            if (stuck) stop = Stop::precision;
+            if (capped && stationary && proof.wants_more_rank) stop = Stop::rank_max;
+            if (proof.passed) stop = Stop::converged;
+        }
+        if (!stop && stuck) stop = Stop::precision;
+        const std::optional<Stop> told = monitor.record(state);
+        if (!stop && told) stop = convex && test(Effort::bound).passed ? Stop::converged : told;
+        if (!stop) continue;
+        solution.stop = *stop;
+        return solution;
+    }
+}
+
+}  // namespace fastsoftimpute::detail

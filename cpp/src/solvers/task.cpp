@@ -1,0 +1,152 @@
+#include "solvers/task.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+Vector to_vector(const std::vector<double>& values) {
+    return Vector::Map(values.data(), std::ssize(values));
+}
+
+// Few enough rows for their scratch to stay in cache, and few enough entries to share out evenly.
+std::vector<Index> cut_into_chunks(const Vector& counts) {
+    const double most = std::clamp(counts.sum() / 128, 2048.0, 32768.0);
+    std::vector<Index> chunks{0};
+    double held = 0;
+    for (Index i = 0; i < counts.size(); ++i) {
+        held += counts[i];
+        if (held < most && i + 1 - chunks.back() < 64 && i + 1 < counts.size()) continue;
+        chunks.push_back(i + 1);
+        held = 0;
+    }
+    return chunks;
+}
+
+// `entries_context` sums a member's entries over the processes that hold them.
+Side make_side(const Context& context, const Context& entries_context, const Margin& margin,
+               const std::vector<std::int32_t>& ids, const std::vector<double>& penalty,
+               bool has_offsets) {
+    Vector counts = to_vector(margin.count);
+    Vector mass = to_vector(margin.mass);
+    entries_context.sum(counts.data(), counts.size());
+    entries_context.sum(mass.data(), mass.size());
+    const Vector d = Vector::NullaryExpr(
+        counts.size(), [&](Index i) { return penalty.empty() ? 1 : penalty[ids[i]]; });
+    const Vector occupied = (counts.array() > 0).cast<double>();
+    return {.context = context,
+            .mass = mass,
+            .penalty = d,
+            .inverse_penalty = d.cwiseInverse(),
+            .root_penalty = d.cwiseSqrt(),
+            .occupied = occupied,
+            .occupied_count = context.sum(occupied.sum()),
+            .weighted = !penalty.empty(),
+            .has_offsets = has_offsets,
+            .chunks = cut_into_chunks(counts)};
+}
+
+bool fits_offsets(const Problem& problem, bool rows) {
+    return problem.offsets == Offsets::both ||
+           problem.offsets == (rows ? Offsets::rows : Offsets::cols);
+}
+
+}  // namespace
+
+Task::Task(const Context& on, std::shared_ptr<const Piece> part, const Problem& problem,
+           const PenaltyWeights& weights)
+    : context(on),
+      piece(std::move(part)),
+      rows(make_side(context, context.replicated(), piece->summary->rows, piece->row_ids,
+                     piece->transposed ? weights.cols : weights.rows,
+                     fits_offsets(problem, !piece->transposed))),
+      cols(make_side(context.replicated(), context, piece->summary->cols, piece->col_ids,
+                     piece->transposed ? weights.rows : weights.cols,
+                     fits_offsets(problem, piece->transposed))),
+      entry_count(context.sum(static_cast<double>(entries().size()))),
+      full_rank(static_cast<Index>(std::min(rows.occupied_count, cols.occupied_count))) {
+    const Summary& summary = *piece->summary;
+    const double most = context.max(summary.most);
+    const double least = -context.max(-summary.least);
+    if (has_offsets()) {
+        units.center = std::clamp(context.sum(summary.weighted_sum) / cols.mass.sum(), least, most);
+    }
+    const double spread = std::max(most - units.center, units.center - least);
+    units.scale = spread > 1e-300 ? 1 / spread : 1;
+    units.weight_scale = 1 / context.max(summary.heaviest);
+    rows.mass *= units.weight_scale;
+    cols.mass *= units.weight_scale;
+    total_mass = cols.mass.sum();
+
+    // The objective is scale² · weight_scale times the user's. The bounds on λ are far beyond where
+    // it makes any difference, and keep its powers finite.
+    const bool hard = problem.penalty == Penalty::hard;
+    const double lambda =
+        problem.lambda * units.scale * (hard ? std::sqrt(units.weight_scale) : units.weight_scale);
+    shrinkage = {problem.penalty, std::clamp(lambda, hard ? 0 : 1e-40, 1e40),
+                 problem.gamma / units.weight_scale};
+    offset_ridge = std::min(problem.offset_ridge * units.weight_scale, 1e24);
+}
+
+double Task::objective(double loss, const Vector& d, double offset_squares) const {
+    double sum = (loss + offset_ridge * offset_squares) / 2;
+    for (const double value : d) sum += shrinkage.value(value);
+    return sum;
+}
+
+double Task::squares(const OffsetValues& offsets) const {
+    return has_offsets() ? context.sum(offsets.rows.squaredNorm()) + offsets.cols.squaredNorm() : 0;
+}
+
+double Task::lipschitz() const {
+    if (!rows.weighted && !cols.weighted) return 1;
+    const Csr<double>& x = entries();
+    double most = 0;
+    x.for_part(0, 1, [&](Index i, Index e) {
+        most = std::max(most,
+                        x.weight(e) * rows.inverse_penalty[i] * cols.inverse_penalty[x.index[e]]);
+    });
+    return context.max(most) * units.weight_scale;
+}
+
+Point Task::point_from(const std::optional<ModelView>& model) const {
+    Point point{{Block<double>(rows.size(), 0), {}, Block<double>(cols.size(), 0)},
+                {0, Vector::Zero(rows.size()), Vector::Zero(cols.size())}};
+    if (!model) return point;
+    ModelView start = *model;
+    if (piece->transposed) {
+        std::swap(start.u, start.v);
+        std::swap(start.row_offsets, start.col_offsets);
+    }
+    // Columns that belong to other components are zero here.
+    std::vector<Index> kept;
+    for (Index t = 0; t < std::ssize(start.d); ++t) {
+        if (std::ranges::any_of(piece->col_ids, [&](Index j) { return start.v(j, t) != 0; }))
+            kept.push_back(t);
+    }
+    const auto factor = [&](const Side& side, MatrixView vectors,
+                            const std::vector<std::int32_t>& ids) {
+        const Vector roots = Vector::NullaryExpr(
+            std::ssize(kept), [&](Index t) { return std::sqrt(start.d[kept[t]] * units.scale); });
+        return tabulate<double>(context.team, side.size(), roots.size(), roots.size(),
+                                [&](Index i, Index t) {
+                                    return vectors(ids[i], kept[t]) * roots[t] *
+                                           (side.root_penalty[i] * side.occupied[i]);
+                                });
+    };
+    point.z = decompose(context, factor(rows, start.u, piece->row_ids),
+                        factor(cols, start.v, piece->col_ids), std::ssize(kept));
+    point.z.truncate(full_rank);
+
+    const auto offsets = [&](const Side& side, std::span<const double> given,
+                             const std::vector<std::int32_t>& ids, Vector& out) {
+        if (!side.has_offsets || given.empty()) return;
+        for (Index i = 0; i < side.size(); ++i)
+            out[i] = given[ids[i]] * units.scale * side.occupied[i];
+    };
+    offsets(rows, start.row_offsets, piece->row_ids, point.offsets.rows);
+    offsets(cols, start.col_offsets, piece->col_ids, point.offsets.cols);
+    if (has_offsets())
+        point.offsets.mean = std::clamp((start.mean - units.center) * units.scale, -2.0, 2.0);
+    return point;
+}
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,60 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Floats, Indices
+from .fit import Fit
+
+max_dimension: int
+max_entries: int
+max_rank: int
+
+class Observed:
+    @staticmethod
+    def from_triplets(
+        m: int,
+        n: int,
+        rows: Indices,
+        cols: Indices,
+        values: Floats,
+        weights: Floats | None,
+        duplicates: str,
+        threads: int,
+        /,
+    ) -> Observed: ...
+    @staticmethod
+    def from_dense(table: Floats, threads: int, /) -> Observed: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def row_starts(self) -> NDArray[np.int64]: ...
+    @property
+    def col_indices(self) -> NDArray[np.int32]: ...
+    @property
+    def values(self) -> Floats: ...
+    @property
+    def weights(self) -> Floats: ...
+
+class Progress:
+    iteration: int
+    rank: int
+    objective: float
+    gap: float
+    step: float
+    seconds: float
+
+def kernel_level() -> str: ...
+def kernel_levels() -> list[str]: ...
+def require_memory(n_bytes: float, purpose: str, /) -> None: ...
+def multiply(
+    sparse: Observed, left: Floats, right: Floats, block: Floats, transposed: bool, threads: int, /
+) -> Floats: ...
+def partial_svd(
+    sparse: Observed, left: Floats, right: Floats, k: int, threads: int, seed: int, /
+) -> tuple[Floats, Floats, Floats]: ...
+def solve(data: Observed, /, **settings: Any) -> dict[str, Any]: ...
+def lambda_max(
+    data: Observed, offsets: str | None, ridge: float, weighting: float, threads: int, comm: Any, /
+) -> float: ...
+def predict(fit: Fit, rows: Indices, cols: Indices, threads: int, /) -> Floats: ...
