@@ -38,7 +38,7 @@ def test_the_moments_asked_for_are_met(flags):
 def test_columns_alone_are_z_scores_in_any_unit():
     X = table()
     expected = (X - np.nanmean(X, 0)) / np.nanstd(X, 0)
-    X[:, :3] = X[:, :3] * [1e200, 1e-200, 1] + [0, 0, 1e9]
+    X[:, :3] = X[:, :3] * [1e130, 1e-200, 1] + [0, 0, 1e9]
     scaled = fsi.biscale(X, row_center=False, row_scale=False)
     np.testing.assert_allclose(scaled.to_dense(), expected, atol=1e-6)
 

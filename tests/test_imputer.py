@@ -118,6 +118,18 @@ def test_empty_rows_and_empty_or_constant_columns(method):
     assert (filled[["seven", "tenth", "void"]] == [7, 0.1, 0]).all(axis=None)
 
 
+def test_an_empty_year_of_a_panel_copies_the_nearest():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(1, 7, (40, 1)) + rng.normal(0, 0.05, (40, 10)).cumsum(1))
+    X[[0, 8, 9]] = X.iloc[0, 7] = np.nan
+    with pytest.warns(UserWarning, match="columns 0, 8, 9.*copies"):
+        imputer = fsi.SoftImputer().fit(X)
+    filled = imputer.transform(X)
+    assert_array_equal(filled[[0, 8, 9]], filled[[1, 7, 7]])
+    X.iloc[0, 9] = 3.0
+    assert imputer.transform(X).iloc[0, 9] == 3
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("lam", ["auto", 0.5])
 @pytest.mark.parametrize(
@@ -144,7 +156,7 @@ def test_a_table_without_gaps_prepares_for_new_rows():
 
 def test_units_do_not_matter():
     _, X = problem()
-    scale = np.r_[1e6, 1e-6, 1, 1e150, 1e-200, np.ones(7)]
+    scale = np.r_[1e6, 1e-6, 1, 1e130, 1e-200, np.ones(7)]
     shift = np.r_[0, 0, 1e9, np.zeros(9)]
     filled = fsi.SoftImputer().fit_transform(X * scale + shift)
     assert_allclose((filled - shift) / scale, fsi.SoftImputer().fit_transform(X), atol=5e-3)

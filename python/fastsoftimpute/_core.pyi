@@ -58,3 +58,22 @@ def lambda_max(
     data: Observed, offsets: str | None, ridge: float, weighting: float, threads: int, comm: Any, /
 ) -> float: ...
 def predict(fit: Fit, rows: Indices, cols: Indices, threads: int, /) -> Floats: ...
+def fold_in(
+    rows: Observed,
+    basis: Floats,
+    center: Floats,
+    ridge: float,
+    weighting: float,
+    offset_ridge: float | None,
+    threads: int,
+    /,
+) -> tuple[Floats, Floats]: ...
+def biscale(
+    data: Observed,
+    rows: tuple[Floats, Floats, bool, bool],
+    cols: tuple[Floats, Floats, bool, bool],
+    tol: float,
+    max_iter: int,
+    threads: int,
+    /,
+) -> tuple[Floats, Floats, Floats, Floats, float]: ...

@@ -18,8 +18,9 @@ from ..incomplete import Incomplete
 from ..path import Path
 from ..solve import MAX_ITER, minimise, warn_unless_converged
 from .imputer_bounds import resolve_bounds
+from .imputer_empty import stand_ins
 from .imputer_search import Choice, choose_lam
-from .imputer_tables import Table, listing, read_table
+from .imputer_tables import Table, read_table
 from .refine import refine
 from .report import BaselineWarning, Report
 from .settings import Method, as_seed, check_settings, storable_random_state
@@ -36,6 +37,7 @@ _SAVED = (
     "scale_",
     "modelled_",
     "_fold_in",
+    "_copies",
 )
 
 
@@ -70,7 +72,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         heldout_: `(actual, predicted)` for a sample of hidden cells, standardised; or None.
         bounds_: A row of lower and a row of upper bounds.
         center_, scale_: Each column's mean, and what it was divided by.
-        modelled_: False for the empty and the constant columns, which are filled with `center_`.
+        modelled_: False for the empty and the constant columns, which take no part in the fit.
         n_iter_: The iterations of the final fit, at least 1.
         columns_: The column names, of any type; None for an array.
     """
@@ -145,7 +147,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
 
         extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
         bounds = resolve_bounds(self.bounds, values, extremes, columns)
-        _warn_of_empty_columns(np.isnan(extremes[0]), columns)
+        copies = stand_ins(values, np.isnan(extremes[0]), columns)
         modelled = extremes[0] < extremes[1]
         observed = Incomplete(values, n_threads=threads)
         scaling = estimate_scaling(
@@ -173,7 +175,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
             warn_unless_converged(fit, self.tol, stacklevel=4)
         fold_in = FoldIn.of(fit, training, soft)
 
-        self.fit_, self._fold_in, self.bounds_ = fit, fold_in, bounds
+        self.fit_, self._fold_in, self._copies, self.bounds_ = fit, fold_in, copies, bounds
         self.center_, self.scale_, self.modelled_ = center, scale, modelled
         self.report_ = Report(
             lam=soft.lam,
@@ -234,10 +236,15 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         fills *= (self.scale_ * self.modelled_)[cols]
         fills += self.center_[cols]
         filled[gaps] = np.clip(fills, self.bounds_[0][cols], self.bounds_[1][cols], out=fills)
+        targets, sources = self._copies
+        copied = np.clip(filled[:, sources], *self.bounds_[:, targets])
+        filled[:, targets] = np.where(gaps[:, targets], copied, values[:, targets])
         return filled
 
     def _to_state(self) -> dict[str, Any]:
-        settings = {**self.get_params(), "random_state": storable_random_state(self.random_state)}
+        settings = self.get_params()
+        settings["random_state"] = storable_random_state(self.random_state)
+        settings["n_threads"] = None  # the machine that loads the model has its own
         return {
             "settings": settings,
             "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
@@ -266,13 +273,3 @@ def _standardise(values: Floats, center: Floats, scale: Floats, modelled: Any) -
     standard = values - np.where(modelled, center, np.nan)
     standard /= scale
     return standard
-
-
-def _warn_of_empty_columns(empty: Any, columns: list[Hashable] | None) -> None:
-    if empty.any():
-        names = [j if columns is None else columns[j] for j in np.flatnonzero(empty).tolist()]
-        warnings.warn(
-            f"No value is observed in column{'s' * (len(names) > 1)} {listing(names)}: the gaps "
-            "there are filled with 0, or with the nearest bound.",
-            stacklevel=4,
-        )

@@ -15,6 +15,8 @@ CELLS_WANTED = 5000
 MOST_FOLDS = 20
 # Copied gaps stand for the real ones if they make up this share of the gaps in their new rows.
 LEAST_FIDELITY = 0.75
+# Gaps in fewer rows than this say little about those that new rows will have.
+LEAST_DONORS, LEAST_DONOR_SHARE = 10, 0.02
 
 
 def hidden_cells(observed: Mask, rng: np.random.Generator) -> list[NDArray[np.intp]]:
@@ -45,10 +47,10 @@ def _copied_gaps(observed: Mask, rng: np.random.Generator) -> list[NDArray[np.in
     m, n = observed.shape
     counts = np.count_nonzero(observed, axis=1)
     donors = np.flatnonzero((counts > 0) & (counts < n))
-    # The fullest third of the rows, with those that tie with them.
-    hosts = np.flatnonzero(counts >= np.quantile(counts[counts > 0], 2 / 3)) if len(donors) else []
-    if len(hosts) < PARTS:
+    if len(donors) < max(LEAST_DONORS, LEAST_DONOR_SHARE * m):
         return []
+    # The fullest third of the rows, with those that tie with them.
+    hosts = np.flatnonzero(counts >= np.quantile(counts[counts > 0], 2 / 3))
     budget = counts.sum() / PARTS
     folds: list[NDArray[np.intp]] = []
     copied = own = scored = 0
