@@ -1,0 +1,82 @@
+"""Problems large enough for float32 sweeps, Lanczos, several threads and tiles."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from .problems import block_diagonal, entry_weights, heavy_tailed, noisy_low_rank, with_offsets
+from .reference import Problem, assert_identical
+
+
+def everything(table, share, ridge=5.0):
+    return Problem(with_offsets(table), share, entry_weights(table, 0.5), "both", ridge, 0.5)
+
+
+MAKERS = {
+    "sparse": lambda: Problem(noisy_low_rank(500, 300, 0.1, rank=5), 0.2),
+    "wide": lambda: Problem(noisy_low_rank(220, 700, 0.15, rank=8), 0.2),
+    "dense": lambda: Problem(noisy_low_rank(300, 250, 0.85, rank=20, noise=1), 0.1),
+    "high rank": lambda: Problem(noisy_low_rank(280, 240, 0.4, noise=2), 0.2),
+    "uncentred": lambda: Problem(noisy_low_rank(400, 260, 0.15) + 30, 0.01),
+    "heavy-tailed": lambda: Problem(heavy_tailed(600, 300, 0.12), 0.2),
+    "two blocks": lambda: Problem(
+        block_diagonal(noisy_low_rank(230, 210, 0.25), noisy_low_rank(60, 90, 0.7, seed=1)), 0.3
+    ),
+    "fixed effects": lambda: everything(noisy_low_rank(320, 230, 0.2), 0.3, ridge=0.0),
+    "ratings": lambda: everything(heavy_tailed(500, 280, 0.15), 0.35),
+    "many rows": lambda: Problem(noisy_low_rank(41_000, 24, 0.3), 0.5),
+    "many columns": lambda: everything(noisy_low_rank(20, 41_000, 0.3), 0.5),
+}
+
+
+@cache
+def make(name):
+    return MAKERS[name]()
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_the_default_call(name, kernel_level):
+    problem = make(name)
+    assert problem.check(problem.solve())
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_tolerance_beyond_float32(name):
+    problem = make(name)
+    assert problem.check(problem.solve(tol=1e-9), 1e-9)
+
+
+@pytest.mark.parametrize("name", ["sparse", "dense", "two blocks", "ratings", "many rows"])
+def test_the_paper_iteration(name):
+    problem = make(name)
+    assert problem.check(problem.solve(solver="svd", tol=1e-2), 1e-2)
+
+
+@pytest.mark.parametrize("name", ["sparse", "dense", "ratings", "many rows", "many columns"])
+def test_the_bits_do_not_depend_on_the_threads(name, solver, kernel_level):
+    steps = {"max_iter": 3} if solver == "svd" else {}
+    one, *more = (make(name).solve_quietly(solver=solver, n_threads=n, **steps) for n in (1, 2, 7))
+    for fit in more:
+        assert_identical(one, fit)
+
+
+@pytest.mark.parametrize("factor", [1e-100, 1e100])
+def test_scales_that_float32_cannot_hold(factor, kernel_level):
+    plain = make("sparse")
+    scaled = Problem(plain.table * factor, plain.share).solve(tol=1e-6)
+    np.testing.assert_allclose(scaled.d / factor, plain.solve(tol=1e-6).d, rtol=1e-3)
+
+
+def test_a_mean_that_would_swamp_float32(kernel_level):
+    problem = Problem(make("sparse").table + 1e8, 0.2, offsets="both")
+    assert problem.check(problem.solve())
+
+
+@pytest.mark.parametrize("name", ["sparse", "ratings"])
+def test_a_warm_start_saves_iterations_and_changes_nothing(name):
+    problem = make(name)
+    cold = problem.solve(tol=1e-6)
+    warm = problem.solve(tol=1e-6, warm_start=cold)
+    assert warm.n_iter < cold.n_iter / 2
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
