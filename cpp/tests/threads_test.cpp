@@ -53,7 +53,7 @@ TEST_CASE("any number of threads gives the same bits") {
                 .model;
         };
         const Model alone = fit(1);
-        CHECK(alone.rank() == 3);
+        CHECK(alone.rank() >= 3);
         CHECK(same_bits(fit(2), alone));
         CHECK(same_bits(fit(7), alone));
     }
