@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from . import _core
 from .arrays import Floats, as_threads
-from .collective import is_first
+from .collective import is_first, never_hanging
 from .fit import Fit
 from .incomplete import Incomplete
 from .scores import sum_across
@@ -23,6 +23,11 @@ def unshrink(X: Any, fit: Fit, *, n_threads: int | None = None, comm: Any = None
 
     With `comm`, an mpi4py communicator, each process passes its own rows and its fit of them.
     """
+    with never_hanging(comm):
+        return _refit(X, fit, n_threads, comm)
+
+
+def _refit(X: Any, fit: Fit, n_threads: int | None, comm: Any) -> Fit:
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a Fit, not {type(fit).__name__}")
     X = Incomplete(X, n_threads=n_threads)

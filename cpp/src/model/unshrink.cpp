@@ -5,14 +5,19 @@
 #include <cmath>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
+#include "kernels/kernels.hpp"
 #include "support/team.hpp"
 
 namespace fastsoftimpute {
 namespace {
 
 constexpr Index piece_size = 8192;  // entries in one task
+constexpr Index block_size = 64;    // entries whose terms stay in the first-level cache
+constexpr Index max_slots = 64;     // partial sums, and so the most threads that find work
+constexpr Index line = detail::line_bytes / sizeof(double);
 
 void require_same_shape(const Observed& data, const ModelView& model) {
     const Index rank = std::ssize(model.d);
@@ -61,34 +66,61 @@ void for_pieces(Index entries, Index slots, double cycles, const Options& option
     }
 }
 
+// sum += termsᵀ · terms, on and above the diagonal, in strips as wide as the kernel's widest tile.
+void add_gram(const detail::Kernels<double>& kernels, const Matrix& terms, Index count,
+              Matrix& sum) {
+    constexpr Index strip = 3 * line;
+    const Index width = terms.cols();
+    for (Index j = 0; j < width; j += strip) {
+        const Index end = std::min(j + strip, width);
+        kernels.product({.left = terms.data(),
+                         .row_step = 1,
+                         .depth_step = width,
+                         .right = terms.data() + j,
+                         .right_width = width,
+                         .out = sum.data() + j,
+                         .out_width = width,
+                         .rows = end,
+                         .cols = end - j,
+                         .depth = count,
+                         .add = true});
+    }
+}
+
 }  // namespace
 
 Matrix unshrinking_system(const Observed& data, const ModelView& model, const Options& options) {
     require_same_shape(data, model);
     const Index rank = model.u.cols;
-    const Index size = rank + 1;
-    // At most 64 partial sums, and at most 128 MiB of them.
-    const Index slots = std::clamp<Index>((Index{1} << 24) / (size * size), 1, 64);
-    std::vector<Matrix> sums;
-    for (Index s = 0; s < std::min(slots, data.size() / piece_size + 1); ++s)
-        sums.emplace_back(size, size);
+    const Index width = (rank / line + 1) * line;
+    const Index slots =
+        std::clamp<Index>((Index{1} << 24) / (width * width), 1, max_slots);  // 128 MiB
+    std::vector<Matrix> sums(std::min(slots, data.size() / piece_size + 1));
+    for (Matrix& sum : sums) sum = Matrix(width, width);
 
-    const auto cycles = static_cast<double>(size * size) / 4;
+    const auto& kernels = detail::chosen_kernels().doubles;
+    const auto cycles = static_cast<double>(width * (width + 32)) / 16;
     for_pieces(data.size(), slots, cycles, options, [&](Index slot, Index begin, Index end) {
-        std::vector<double> t(size);
+        Matrix terms(block_size, width);
+        Index count = 0;
         for_entries(data, model, begin, end,
                     [&](const double* u, const double* v, double x, double w) {
-                        for (Index s = 0; s < rank; ++s) t[s] = u[s] * v[s];
-                        t[rank] = x;
-                        for (Index a = 0; a < size; ++a)
-                            for (Index b = 0; b < size; ++b) sums[slot](a, b) += w * t[a] * t[b];
+                        const double root = std::sqrt(w);
+                        double* term = &terms(count, 0);
+                        for (Index t = 0; t < rank; ++t) term[t] = root * u[t] * v[t];
+                        term[rank] = root * x;
+                        if (++count == block_size)
+                            add_gram(kernels, terms, std::exchange(count, 0), sums[slot]);
                     });
+        add_gram(kernels, terms, count, sums[slot]);
     });
 
-    Matrix total(size, size);
-    for (const Matrix& sum : sums) {
-        std::transform(sum.data(), sum.data() + size * size, total.data(), total.data(),
-                       std::plus{});
+    Matrix total(rank + 1, rank + 1);
+    for (Index s = 0; s <= rank; ++s) {
+        for (Index t = s; t <= rank; ++t) {
+            for (const Matrix& sum : sums) total(s, t) += sum(s, t);
+            total(t, s) = total(s, t);
+        }
     }
     return total;
 }
@@ -96,9 +128,9 @@ Matrix unshrinking_system(const Observed& data, const ModelView& model, const Op
 double squared_error(const Observed& data, const ModelView& model, const Options& options) {
     require_same_shape(data, model);
     const Index rank = model.u.cols;
-    std::array<double, 64> sums{};
+    std::array<double, max_slots> sums{};
     const auto cycles = static_cast<double>(rank + 10);
-    for_pieces(data.size(), sums.size(), cycles, options, [&](Index slot, Index begin, Index end) {
+    for_pieces(data.size(), max_slots, cycles, options, [&](Index slot, Index begin, Index end) {
         double sum = 0;
         for_entries(data, model, begin, end,
                     [&](const double* u, const double* v, double x, double w) {
