@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import as_count
+from .collective import never_hanging
 from .fit import Fit
 from .incomplete import Incomplete
 from .path import Keep, Path, Tracker, as_grid, default_grid
@@ -56,9 +57,10 @@ def hard_impute(
             "choosing among several values of rank or lam needs validation cells; "
             "hard_impute_path returns a fit for each"
         )
-    path, _ = _hard_path(
-        X, rank, lam, warm_start, validation, "best", solver=solver, tol=tol, **options
-    )
+    with never_hanging(options.get("comm")):
+        path, _ = _hard_path(
+            X, rank, lam, warm_start, validation, "best", solver=solver, tol=tol, **options
+        )
     return _chosen(path, tol)
 
 
@@ -79,7 +81,8 @@ def hard_impute_path(
     spoil the next. Given `warm_start`, the first starts from that and each other from the last.
     `validation`, `patience`, `keep` and `progress` are as in `soft_impute_path`.
     """
-    path, tracker = _hard_path(X, ranks, lams, warm_start, validation, keep, tol=tol, **options)
+    with never_hanging(options.get("comm")):
+        path, tracker = _hard_path(X, ranks, lams, warm_start, validation, keep, tol=tol, **options)
     tracker.warn(tol)
     return path
 
@@ -110,26 +113,27 @@ def concave_impute(
     if len(lams) > 1 and validation is None:
         raise ValueError("choosing among several values of lam needs validation cells")
     n_threads, comm = options.get("n_threads"), options.get("comm")
-    X = Incomplete(X, n_threads=n_threads)
-    tracker = Tracker(X, validation, patience, "best", progress, n_threads, comm)
+    options.update(solver=solver, tol=tol)
+    with never_hanging(comm):
+        X = Incomplete(X, n_threads=n_threads)
+        tracker = Tracker(X, validation, patience, "best", progress, n_threads, comm)
+        path = tracker.follow(_concave_fits(X, lams, float(gamma), warm_start, options), len(lams))
+    return _chosen(path, tol)
 
-    def fits() -> Iterator[Fit]:
-        soft, fit = _SoftStarts(X, options), warm_start
-        for value in lams:
-            start = soft.at_lam(value, options.get("rank_max")) if warm_start is None else fit
-            fit = minimise(
-                X,
-                value,
-                penalty="concave",
-                gamma=float(gamma),
-                warm_start=start,
-                solver=solver,
-                tol=tol,
-                **options,
-            )
-            yield fit
 
-    return _chosen(tracker.follow(fits(), len(lams)), tol)
+def _concave_fits(
+    X: Incomplete,
+    lams: Iterable[float],
+    gamma: float,
+    warm_start: Fit | None,
+    options: dict[str, Any],
+) -> Iterator[Fit]:
+    soft, fit = _SoftStarts(X, options), warm_start
+    for lam in lams:
+        if warm_start is None:
+            fit = soft.at_lam(lam, options.get("rank_max"))
+        fit = minimise(X, lam, penalty="concave", gamma=gamma, warm_start=fit, **options)
+        yield fit
 
 
 def _chosen(path: Path, tol: float) -> Fit:
@@ -170,7 +174,8 @@ def _hard_path(
     if len(bounds) > 1 and len(thresholds) > 1:
         raise ValueError("give a list of ranks or a list of thresholds, not both")
     grid = [(bound, threshold) for bound in bounds for threshold in thresholds]
-    return tracker.follow(_hard_fits(X, grid, warm_start, options), len(grid)), tracker
+    fits = _hard_fits(X, grid, warm_start, tracker, options)
+    return tracker.follow(fits, len(grid)), tracker
 
 
 def _all_ranks(limit: int) -> list[int]:
@@ -185,6 +190,7 @@ def _hard_fits(
     X: Incomplete,
     grid: Iterable[tuple[int | None, float]],
     warm_start: Fit | None,
+    tracker: Tracker,
     options: dict[str, Any],
 ) -> Iterator[Fit]:
     soft, fit = _SoftStarts(X, options), warm_start
@@ -192,6 +198,8 @@ def _hard_fits(
         if warm_start is None or fit is None:
             fit = soft.at_rank(rank) if lam == 0 and rank is not None else soft.at_lam(lam, rank)
             fit = unshrink(X, fit, n_threads=options.get("n_threads"), comm=options.get("comm"))
+            # On sparse data least squares can predict worse at every rank below the true one.
+            tracker.consider_start(fit)
         if lam == 0 or options.get("solver", "auto") != "auto":
             fit = minimise(X, lam, penalty="hard", rank_max=rank, warm_start=fit, **options)
         else:

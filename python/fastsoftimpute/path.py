@@ -14,7 +14,7 @@ from . import storage
 from .arrays import Floats, as_count, as_floats
 from .atomic import FilePath
 from .checkpoint import Checkpoint, solver_settings
-from .collective import is_first
+from .collective import is_first, never_hanging
 from .fit import Fit
 from .incomplete import Incomplete
 from .scores import Validation, total_weight
@@ -145,23 +145,26 @@ def soft_impute_path(
             unbroken run gives. Fits of other data or settings are refused.
         options: Any other keyword of `soft_impute`.
     """
-    X = Incomplete(X, n_threads=options.get("n_threads"))
-    tracker = Tracker(X, validation, patience, keep, progress, options.get("n_threads"), comm)
-    options.update(rank_max=rank_max, warm_start=warm_start, comm=comm)
-    identity = {"data": X, **solver_settings(options)}
-    if lams is None:
-        can_end = validation is not None or (rank_max is not None and stop_at_rank_max)
-        if lam_min_ratio is None:
-            lam_min_ratio = 1e-4 if can_end else 1e-2
-        grid = default_grid(X, n_lams, lam_min_ratio, **options)
-        # Not its values, since another processor may round lambda_max differently.
-        identity["lams"] = f"{len(grid)} values down to {lam_min_ratio} of lambda_max"
-    elif n_lams is not None or lam_min_ratio is not None:
-        raise ValueError("n_lams and lam_min_ratio shape the default grid: give them or lams")
-    else:
-        grid = identity["lams"] = as_grid(lams)
-    fits = walk(X, grid, solve=Checkpoint(checkpoint, resume, comm, identity).minimise, **options)
-    path = tracker.follow(fits, len(grid), rank_max if stop_at_rank_max else None)
+    with never_hanging(comm):
+        X = Incomplete(X, n_threads=options.get("n_threads"))
+        tracker = Tracker(X, validation, patience, keep, progress, options.get("n_threads"), comm)
+        options.update(rank_max=rank_max, warm_start=warm_start, comm=comm)
+        identity = {"data": X, **solver_settings(options)}
+        if lams is None:
+            can_end = validation is not None or (rank_max is not None and stop_at_rank_max)
+            if lam_min_ratio is None:
+                lam_min_ratio = 1e-4 if can_end else 1e-2
+            grid = default_grid(X, n_lams, lam_min_ratio, **options)
+            # Not its values, since another processor may round lambda_max differently.
+            identity["lams"] = f"{len(grid)} values down to {lam_min_ratio} of lambda_max"
+        elif n_lams is not None or lam_min_ratio is not None:
+            raise ValueError("n_lams and lam_min_ratio shape the default grid: give them or lams")
+        else:
+            grid = identity["lams"] = as_grid(lams)
+        fits = walk(
+            X, grid, solve=Checkpoint(checkpoint, resume, comm, identity).minimise, **options
+        )
+        path = tracker.follow(fits, len(grid), rank_max if stop_at_rank_max else None)
     tracker.warn(options.get("tol", 1e-3))
     return path
 
@@ -229,12 +232,14 @@ class Tracker:
         )
         self._fits: list[Fit | None] = []
         self._bytes_held = 0
+        self._idle = 0  # fits since the validation error last fell
+        self._least_seen = math.inf
         self._unconverged: Fit | None = None
 
     def follow(self, fits: Iterable[Fit], count: int, rank_max: int | None = None) -> Path:
         """Draw up to `count` fits, and none after the first at which `rank_max` binds."""
         rows = []
-        least, since_least = math.inf, 0
+        least = math.inf
         end: PathEnd = "grid"
         with progress_bar(count, self._progress if count > 1 else False) as bar:
             started = time.perf_counter()
@@ -246,9 +251,10 @@ class Tracker:
                 rows.append((fit.lam, fit.rank, training, error, fit.gap, seconds))
                 self._hold(fit, is_best=self._validation is None or error < least)
                 if error < least:
-                    least, since_least = error, 0
+                    least, self._idle = error, 0
+                    self._least_seen = min(self._least_seen, error)
                 elif self._validation is not None and fit.rank > 0:  # rank 0 is the same fit again
-                    since_least += 1
+                    self._idle += 1
                 bar.set_postfix(lam=f"{fit.lam:.4g}", rank=fit.rank, refresh=False)
                 bar.update()
                 if fit.stop_reason in ("max_iter", "precision"):
@@ -257,7 +263,7 @@ class Tracker:
                     end = "callback"
                 elif fit.rank == rank_max and not fit.converged:
                     end = "rank_max"
-                elif since_least >= self._patience:
+                elif self._idle >= self._patience:
                     end = "validation"
                 if end != "grid":
                     break
@@ -273,6 +279,13 @@ class Tracker:
             seconds=times,
             stop_reason=end,
         )
+
+    def consider_start(self, start: Fit) -> None:
+        """Spend no patience on the next fit if its start predicts better than anything before."""
+        if self._validation is not None:
+            error = self._validation.error(start)
+            if error < self._least_seen:
+                self._least_seen, self._idle = error, -1
 
     def warn(self, tol: float) -> None:
         """Warn once for the whole path. A rank bound is a way to end it, and no cause."""
