@@ -116,9 +116,9 @@ def test_a_vector_of_length_five_is_shrunk_to_four(table, solver):
     np.testing.assert_allclose(fit.to_dense(), 0.8 * np.nan_to_num(table), atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(7, 7), (40, 5), (17, 60)])
-def test_a_fit_of_full_rank(shape, solver):
-    problem = Problem(noisy_low_rank(*shape, 0.95, rank=30), 0.005)
+@pytest.mark.parametrize(("shape", "share"), [((7, 7), 1), ((40, 5), 0.9), ((17, 60), 0.9)])
+def test_a_fit_of_full_rank(shape, share, solver):
+    problem = Problem(noisy_low_rank(*shape, share, rank=30), 0.005)
     fit = problem.solve(solver=solver, tol=1e-6)
     assert fit.rank == min(shape)
     assert problem.check(fit, 1e-6)
