@@ -205,7 +205,7 @@ def race_parser(description: str | None, names: list[str]) -> argparse.ArgumentP
 
 
 def main() -> None:
-    parser = race_parser(__doc__, [name for name, known in WORKLOADS.items() if known.minimum])
+    parser = race_parser(__doc__, workloads.SOLVED)
     parser.add_argument("--against", nargs="*", choices=PEER_NAMES, default=list(PEER_NAMES))
     parser.add_argument("--search", action="store_true", help="try lower iteration counts too")
     parser.add_argument("--plot", type=Path, help="draw error against time into this file")

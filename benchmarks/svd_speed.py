@@ -18,7 +18,8 @@ def compare(name: str, options: argparse.Namespace) -> list[object]:
     race = Race.prepare(name, options)
     theirs = race.softimpute(MOST_ITERATIONS, type="svd")
     goal = race.minimum * (1 + theirs.excess)
-    ours = race.ours(solver="svd", tol=1e-12, callback=lambda step: step.objective <= goal)
+    tol = max(theirs.excess / 2, 1e-9)  # so that the gap cannot stop us short of the goal
+    ours = race.ours(solver="svd", tol=tol, callback=lambda step: step.objective <= goal)
     ratio = f"{theirs.seconds / ours.seconds:.1f}" if ours.excess <= theirs.excess else "missed"
     return [
         *(duration(theirs.seconds), f"{theirs.excess:.1e}"),

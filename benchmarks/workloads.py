@@ -198,6 +198,7 @@ WORKLOADS = {
         lambda seed: star_ratings(480_189, 17_770, 100_480_507, seed), 260.0, None, None
     ),
 }
+SOLVED = [name for name, workload in WORKLOADS.items() if workload.minimum]
 
 
 def variant(name: str, seed: int = 0) -> Workload:
