@@ -1,9 +1,8 @@
 """Hard-Impute and MC+ against dense SVDs, and the order of methods in the paper's simulations."""
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
-
-import fastsoftimpute as fsi
 
 SOLVERS = ["auto", "svd"]
 

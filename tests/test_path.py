@@ -6,10 +6,9 @@ import sys
 import warnings
 import weakref
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
-
-import fastsoftimpute as fsi
 from fastsoftimpute import path as path_module
 from fastsoftimpute.path import walk
 

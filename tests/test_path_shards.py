@@ -9,10 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
-
-import fastsoftimpute as fsi
 
 
 def test_three_processes_agree_with_one(tmp_path):

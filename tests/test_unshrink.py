@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
 from scipy.optimize import nnls
-
-import fastsoftimpute as fsi
 
 
 def problem(seed, shape=(40, 30), share=0.5, weighted=False):

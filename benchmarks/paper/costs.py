@@ -6,9 +6,8 @@ python -m benchmarks.paper.costs [--data DIR]
 import argparse
 from collections.abc import Iterator
 
-import numpy as np
-
 import fastsoftimpute as fsi
+import numpy as np
 
 from .. import workloads
 from ..timing import duration, machine, print_table, timed

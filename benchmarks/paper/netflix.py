@@ -14,9 +14,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 import fastsoftimpute as fsi
+import numpy as np
 from fastsoftimpute.scores import Validation
 
 from .. import workloads

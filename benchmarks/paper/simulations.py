@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 import fastsoftimpute as fsi
+import numpy as np
 
 from .. import peers
 from ..timing import print_table

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 import fastsoftimpute as fsi
+import numpy as np
 from fastsoftimpute.solve import Solver, minimise
 
 from .. import peers
