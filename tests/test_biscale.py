@@ -96,6 +96,15 @@ def test_tables_with_nothing_left_become_zeros(X):
     np.testing.assert_allclose(scaled.values, 0, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::fastsoftimpute.ConvergenceWarning")
+def test_scales_do_not_collapse_where_the_moments_have_no_solution():
+    rng = np.random.default_rng(1)
+    X = np.where(rng.random((300, 200)) < 0.98, np.nan, np.round(rng.normal(size=(300, 200))))
+    scaling = fsi.biscale(X).scaling
+    scales = np.outer(scaling.row_scale, scaling.col_scale)
+    assert 1e-6 < scales.min() < scales.max() < 1e3
+
+
 def test_fits_predict_in_the_original_units():
     X = table()
     scaled = fsi.biscale(X)

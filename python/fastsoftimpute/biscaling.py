@@ -30,7 +30,8 @@ def biscale(
     predict in the units of `X`.
 
     A row or column with no spread (empty, constant, or with one entry) gets no scale of its own:
-    it takes 1, or the typical scale of its side when both sides are estimated.
+    it takes 1, or the typical scale of its side when both sides are estimated. So does one whose
+    scale collapses towards 0 because its conditions cannot be met.
 
     Args:
         X: An `Incomplete`, or anything that it takes. Its weights weight the moments.

@@ -16,6 +16,12 @@ using Sums = std::array<double, 4>;
 
 // A spread below this share of the values' size is rounding error.
 constexpr double least_relative_spread = 8 * std::numeric_limits<double>::epsilon();
+// The conditions can lack a solution: as a line's scale falls, it draws the other side's centres to
+// itself, and falls further. A line has collapsed so if its scale has fallen this much more than is
+// usual on its side. Short lines do it readily.
+constexpr double short_line = 10;
+constexpr double collapse_of_short_line = 1e-2;
+constexpr double collapse_of_long_line = 1e-6;
 constexpr Index most_chunks = 16;
 
 // A margin while it is estimated. A "line" is a row or a column.
@@ -24,7 +30,8 @@ struct Side {
         : margin(given),
           inverse_scale(given.scale.size()),
           has_spread(given.scale.size(), 1),
-          scaled(given.scale.size(), 0) {
+          first_scale(given.scale.size(), 0.0),
+          collapsed(given.scale.size(), 0) {
         if (std::ssize(given.center) != count || std::ssize(given.scale) != count) {
             throw std::invalid_argument("each row and column needs one center and one scale");
         }
@@ -39,7 +46,9 @@ struct Side {
     Margin& margin;
     std::vector<double> inverse_scale;
     std::vector<char> has_spread;
-    std::vector<char> scaled;  // whether the line has had a scale of its own
+    std::vector<double> first_scale;  // 0 while the line has no scale of its own
+    std::vector<char> collapsed;
+    double drift = 1;  // the geometric mean of scale / first_scale
 };
 
 // Sums term(own line, other line, value, weight) over each row, or over each column.
@@ -83,18 +92,38 @@ std::vector<Sums> sum_lines(const Observed& data, detail::Team& team, const Term
     return sums;
 }
 
-// Gives the lines that never had a spread the geometric mean of the others' scales.
+// Measures the drift, and gives the lines with no scale of their own the others' geometric mean.
 void fill_scales(Side& side) {
-    double total = 0;
+    auto& scale = side.margin.scale;
+    double logs = 0;
+    double first_logs = 0;
     double count = 0;
-    for (size_t i = 0; i < side.scaled.size(); ++i) {
-        if (side.scaled[i] == 0) continue;
-        total += std::log(side.margin.scale[i]);
+    for (size_t i = 0; i < scale.size(); ++i) {
+        if (side.first_scale[i] == 0) continue;
+        logs += std::log(scale[i]);
+        first_logs += std::log(side.first_scale[i]);
         count += 1;
     }
-    for (size_t i = 0; count > 0 && i < side.scaled.size(); ++i) {
-        if (side.scaled[i] == 0) side.margin.scale[i] = std::exp(total / count);
+    if (count == 0) return;
+    side.drift = std::exp((logs - first_logs) / count);
+    const double typical = std::exp(logs / count);
+    for (size_t i = 0; i < scale.size(); ++i) {
+        if (side.first_scale[i] == 0) scale[i] = typical;
     }
+}
+
+// Takes a line's fitted scale (0 if it has no spread), unless the line has collapsed.
+bool accept_scale(Side& side, size_t line, double fitted, double count) {
+    const double fall = count < short_line ? collapse_of_short_line : collapse_of_long_line;
+    double& first = side.first_scale[line];
+    if (fitted < fall * side.drift * first) {
+        side.collapsed[line] = 1;
+        first = 0;
+    }
+    const bool accepted = fitted > 0 && side.collapsed[line] == 0;
+    side.has_spread[line] = static_cast<char>(accepted);
+    if (accepted && first == 0) first = fitted / side.drift;
+    return accepted;
 }
 
 // Meets one side's conditions with the other side held. Returns the mean square change in z.
@@ -142,12 +171,10 @@ double update(const Observed& data, detail::Team& team, Side& own, const Side& o
             const auto [squares, weight, count, unused] = sums[i];
             const bool enough = count > (own.margin.estimate_center ? 1 : 0);
             const double spread = enough ? std::sqrt(squares / weight) : 0;
-            own.has_spread[i] = static_cast<char>(spread > least_relative_spread);
-            if (own.has_spread[i] == 0) continue;
-            const double fitted = spread / inverse_size[i];
+            const double fitted = spread > least_relative_spread ? spread / inverse_size[i] : 0;
+            if (!accept_scale(own, i, fitted, count)) continue;
             change += weight * std::pow(std::log(fitted / scale[i]), 2);
             scale[i] = fitted;
-            own.scaled[i] = 1;
         }
         if (other.estimated()) fill_scales(own);
         own.invert_scales();
