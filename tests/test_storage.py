@@ -80,6 +80,7 @@ def test_ids_come_back_equal(tmp_path):
         *(Decimal("1.10"), Fraction(1, 3), uuid.UUID(int=5), (1, ("a", 2.5)), frozenset([3])),
         *(dt.date(2020, 2, 29), dt.time(1, 2), dt.timedelta(-1, 2, 3), dt.datetime(2020, 1, 1, 3)),
         *(pd.Timestamp("2020-06-01", tz="UTC"), np.datetime64(1, "ns"), np.timedelta64(3, "h")),
+        pd.Period("2020-06"),
     ]
     storage.save(np.fromiter(ids, object), tmp_path / "ids")
     loaded = fsi.load(tmp_path / "ids")

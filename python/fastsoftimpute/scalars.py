@@ -3,9 +3,11 @@
 import datetime as dt
 import math
 import numbers
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from importlib import import_module
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -14,8 +16,6 @@ import numpy as np
 
 
 def _write_datetime(value: dt.datetime) -> list[str | None]:
-    if getattr(value, "nanosecond", 0):  # a pandas Timestamp, which datetime would round
-        raise TypeError(f"cannot save the nanoseconds of {value!r}; use numpy.datetime64")
     return [value.isoformat(), getattr(value.tzinfo, "key", None)]
 
 
@@ -59,6 +59,10 @@ def encode_scalar(value: Any) -> Any:
     """Return JSON that decodes to a value equal to this one, with the same hash."""
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
+    if getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0):  # from pandas
+        raise TypeError(f"cannot save the nanoseconds of {value!r}; use NumPy's time types")
+    if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Period):
+        return {"period": [value.ordinal, value.freqstr]}
     for name, (kind, write, _) in _TYPES.items():
         if isinstance(value, kind):
             return {name: write(value)}
@@ -70,6 +74,8 @@ def encode_scalar(value: Any) -> Any:
 
 def decode_scalar(name: str, contents: Any) -> Any:
     """Return the value that `encode_scalar` wrote as `{name: contents}`."""
+    if name == "period":
+        return import_module("pandas").Period(ordinal=contents[0], freq=contents[1])
     if name not in _TYPES:
         raise ValueError(f"it holds the unknown type {name!r}")
     return _TYPES[name][2](contents)

@@ -115,7 +115,7 @@ class _Encoder:
             return {"dict": [[self.encode(key), self.encode(x)] for key, x in value.items()]}
         for name, collection in _COLLECTIONS.items():
             if isinstance(value, collection):
-                return {name: self.encode(list(value))}  # type: ignore[call-overload]
+                return {name: self.encode(list(value))}
         for cls in type(value).__mro__:
             if cls.__name__ in _CLASSES and cls.__module__.startswith(f"{__package__}."):
                 return {cls.__name__: {k: self.encode(x) for k, x in _state(cls, value).items()}}
