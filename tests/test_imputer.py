@@ -79,6 +79,14 @@ def test_new_rows_are_filled_from_their_own_cells(method):
         assert_array_equal(imputer.transform(X[150 + i][None])[0], batch[i])
 
 
+@pytest.mark.parametrize("rank", [2, 7])
+def test_hard_impute_finds_the_rank(rank):
+    rng = np.random.default_rng(rank)
+    X = rng.normal(size=(80, rank)) @ rng.normal(size=(rank, 80)) + rng.normal(size=(80, 80))
+    X[rng.random(X.shape) < 0.2] = np.nan
+    assert fsi.SoftImputer(method="hard").fit(X).rank_ == rank
+
+
 def test_noise_is_said_not_to_beat_the_means():
     _, X = problem(noise=1000)
     with pytest.warns(fsi.BaselineWarning, match="does not beat column means"):

@@ -36,7 +36,7 @@ def test_a_frame_gives_a_frame(make):
     [
         ("Int64", "Float64", "boolean"),
         ("int64[pyarrow]", "double[pyarrow]", "UInt8"),
-        (object, object, object),
+        (object, "Sparse[float]", object),
     ],
 )
 def test_pandas_gaps_and_labels(dtypes):

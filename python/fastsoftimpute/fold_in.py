@@ -11,9 +11,9 @@ from .fit import Fit
 from .incomplete import Incomplete
 from .scores import sum_across
 
-# The ridge, per unit of weight, on a direction that the penalty leaves free. It picks the smallest
-# answer for a row with too few entries to fix one.
-_LEAST_RIDGE = 1e-10
+# Where the penalty leaves a direction free, λ is taken as this share of the largest singular value.
+# A row with too few entries to fix its answer then gets the one of least nuclear norm.
+_LEAST_SLOPE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -118,4 +118,5 @@ def _balanced_coordinates(fit: Fit, comm: Any) -> Floats:
     slope = np.full(fit.rank, 0.0 if fit.method == "hard" else fit.lam)
     if fit.method == "concave" and fit.gamma:
         slope -= values / fit.gamma
-    return np.asarray(directions / np.sqrt(np.maximum(slope / values, _LEAST_RIDGE)))
+    least = _LEAST_SLOPE * values.max(initial=0)
+    return np.asarray(directions * np.sqrt(values / np.maximum(slope, least)))

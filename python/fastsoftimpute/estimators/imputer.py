@@ -160,16 +160,26 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         training = Incomplete(standard, n_threads=threads)
         training.scaling = scaling
 
-        choice, lam = None, self.lam
-        if isinstance(lam, str):
+        choice = None
+        if self.lam == "auto":
             limits = (bounds - center) / scale
             options = self.method, self.rank_max, self.progress, seed, threads
             choice = choose_lam(standard, training, limits, *options)
-            lam = 1.0 if choice is None else choice.lam
         del standard
-        solver = {"tol": self.tol, "max_iter": self.max_iter, "seed": seed, "n_threads": threads}
-        start = None if choice is None else choice.warm_start
-        soft = minimise(training, lam, rank_max=self.rank_max, warm_start=start, **solver)
+        solver: dict[str, Any] = {
+            "tol": self.tol,
+            "max_iter": self.max_iter,
+            "seed": seed,
+            "n_threads": threads,
+        }
+        if choice is None:  # with nothing to hide there is nothing to fit, and any λ will do
+            lam = 1.0 if isinstance(self.lam, str) else self.lam
+            soft = minimise(training, lam, rank_max=self.rank_max, **solver)
+        else:
+            start = choice.warm_start
+            soft = minimise(
+                training, choice.lam, rank_max=choice.rank_max, warm_start=start, **solver
+            )
         fit = refine(training, soft, self.method, **solver)
         if fit.stop_reason != "rank_max":  # a bound that was asked for is in the report
             warn_unless_converged(fit, self.tol, stacklevel=4)
@@ -183,7 +193,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
             gap=fit.gap,
             baseline="column means",
             units="standard deviations" if self.scale else "",
-            rank_bounded=soft.stop_reason == "rank_max",
+            rank_bounded=soft.stop_reason == "rank_max" and soft.rank == self.rank_max,
         )
         self._record(choice)
         self._describe(columns)
@@ -216,8 +226,8 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self.columns_, self.n_features_in_ = columns, len(self.center_)
         if columns is not None and all(isinstance(name, str) for name in columns):
             self.feature_names_in_ = np.array(columns, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _fill(self, values: Floats, standard: Incomplete | None = None) -> Floats:
         """Fill a copy of `values`. `standard` is its standardised form, if that is at hand."""
@@ -227,7 +237,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         if not needy.any():
             return filled
         if standard is not None and needy.mean() > 0.5:
-            needy[:] = True
+            needy = np.ones(len(values), bool)
         else:
             part = _standardise(values[needy], self.center_, self.scale_, self.modelled_)
             standard = Incomplete(part, n_threads=self.n_threads)

@@ -1,5 +1,6 @@
 """Choosing λ for a standardised table, by the error on hidden cells along a warm path."""
 
+import itertools
 import math
 import time
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..fit import Fit
+from ..fold_in import FoldIn
 from ..incomplete import Incomplete
 from ..path import Path, PathEnd, progress_bar
 from ..solve import lambda_max, minimise
@@ -19,10 +21,16 @@ from .settings import Method
 
 # The error is smooth in log λ, so a coarse grid and one interpolated point find its minimum.
 STEP = 0.5
-LEAST_RATIO = 1e-5
-# The search ends after PATIENCE steps that each gain less than LEAST_GAIN, or one that loses
-# more than CLEAR_LOSS.
-PATIENCE, LEAST_GAIN, CLEAR_LOSS = 2, 1e-3, 1e-2
+LEAST_RATIO = 1e-4
+# Once the noise has begun to enter a large fit, a whole step past the minimum would multiply the
+# rank, and cost more than the rest of the search.
+SHORT_STEP, COSTLY_RANK = 0.75, 40
+LEAST_SHIFT = 0.07  # in log λ, for the interpolated point to be worth a fit
+# The search ends after PATIENCE steps that change the error by less than the share FLAT, or after
+# one that raises it by more.
+PATIENCE, FLAT = 2, 2e-3
+# Under Hard-Impute a step adds one to the rank, or one for each RANKS_PER_STEP that it has.
+RANKS_PER_STEP = 3
 # Predictions settle long before the duality gap closes.
 TOL, MAX_ITER = 1e-2, 200
 MOST_SHOWN = 5000
@@ -34,7 +42,8 @@ class Choice:
 
     Attributes:
         path: The folds' pooled errors, mean ranks and largest gaps, without fits.
-        warm_start: One fold's soft fit at the best λ.
+        lam, rank_max: The best point.
+        warm_start: One fold's soft fit there.
         rmse, baseline_rmse: The error there, and that of column means.
         margin: Two standard errors of the difference between them.
         actual, predicted: A sample of the hidden cells, at the best λ.
@@ -42,6 +51,7 @@ class Choice:
 
     path: Path
     lam: float
+    rank_max: int | None
     warm_start: Fit
     rmse: float
     baseline_rmse: float
@@ -68,17 +78,25 @@ class _Fold:
         # The noise's singular values, which λ must pass, grow as the root of the number of cells.
         self.lam_factor = math.sqrt(self.training.nnz / (self.training.nnz + len(hidden)))
 
+    def predict(self, fit: Fit, n_threads: int | None) -> Floats:
+        if fit.method != "hard":
+            return fit.predict(self.rows, self.cols, n_threads=n_threads)
+        # A short row has many exact fits: score the one that `transform` would give.
+        fold_in = FoldIn.of(fit, self.training)
+        return fold_in.predict(fit, self.training, self.rows, self.cols, n_threads)
 
-@dataclass
+
+@dataclass(frozen=True, eq=False)
 class _Point:
     """All the folds at one λ."""
 
-    lam: float
-    rank: int
-    training_error: float
-    error: float
-    gap: float
-    seconds: float
+    lam: float = math.inf
+    rank_max: int | None = None
+    rank: int = 0
+    training_error: float = math.inf
+    error: float = math.inf
+    gap: float = math.nan
+    seconds: float = 0.0
 
 
 class _Search:
@@ -97,12 +115,12 @@ class _Search:
         self.means = np.concatenate([fold.means for fold in folds])
         self.limits = limits[:, self.cols]
         self.points: list[_Point] = []
-        self.best_error = math.inf
+        self.best = _Point()
         self.best_fits: list[Fit] = []
         self.best_predicted = self.means
 
-    def visit(self, lam: float, starts: list[Fit]) -> list[Fit]:
-        """Score `lam`, and return each fold's soft fit."""
+    def visit(self, lam: float, rank_max: int | None, starts: list[Fit]) -> list[Fit]:
+        """Score one point, and return each fold's soft fit."""
         started = time.perf_counter()
         softs, fits, parts = [], [], []
         for k, fold in enumerate(self.folds):
@@ -110,66 +128,78 @@ class _Search:
                 fold.training,
                 lam * fold.lam_factor,
                 warm_start=starts[k] if starts else None,
-                rank_max=self.rank_max,
+                rank_max=rank_max,
                 **self.options,
             )
             fit = refine(fold.training, soft, self.method, **self.options)
-            parts.append(fit.predict(fold.rows, fold.cols, n_threads=self.options["n_threads"]))
+            parts.append(fold.predict(fit, self.options["n_threads"]))
             softs.append(soft)
             fits.append(fit)
         predicted = np.clip(np.concatenate(parts) + self.means, *self.limits)
-        error = _rms(predicted - self.actual)
         trained = sum(fold.training.nnz for fold in self.folds)
-        self.points.append(
-            _Point(
-                lam=lam,
-                rank=math.ceil(np.mean([fit.rank for fit in fits])),
-                training_error=math.sqrt(sum(fit.squared_error for fit in fits) / trained),
-                error=error,
-                gap=max(fit.gap for fit in fits),
-                seconds=time.perf_counter() - started,
-            )
+        point = _Point(
+            lam=lam,
+            rank_max=rank_max,
+            rank=math.ceil(np.mean([fit.rank for fit in fits])),
+            training_error=math.sqrt(sum(fit.squared_error for fit in fits) / trained),
+            error=_rms(predicted - self.actual),
+            gap=max(fit.gap for fit in fits),
+            seconds=time.perf_counter() - started,
         )
-        if error < self.best_error:
-            self.best_error, self.best_fits, self.best_predicted = error, softs, predicted
+        self.points.append(point)
+        if (point.error, -lam) < (self.best.error, -self.best.lam):
+            self.best, self.best_fits, self.best_predicted = point, softs, predicted
         return softs
 
     def descend(self, top: float, progress: bool | None) -> PathEnd:
         """Walk down from `top` until the error stops falling."""
-        grid = top * STEP ** np.arange(math.ceil(math.log(LEAST_RATIO, STEP)) + 1)
         full_rank = min(*self.folds[0].training.shape, self.rank_max or math.inf)
         fits: list[Fit] = []
         idle = rank = 0
-        with progress_bar(len(grid), progress) as bar:
-            for lam in grid:
-                least = self.best_error
-                fits = self.visit(float(lam), fits)
+        lam = top
+        with progress_bar(None, progress) as bar:
+            while lam > STEP * LEAST_RATIO * top:
+                least = self.best.error
+                fits = self.visit(lam, self._rank_bound(rank), fits)
                 point = self.points[-1]
                 bar.set_postfix(rank=point.rank, rmse=f"{point.error:.4g}", refresh=False)
                 bar.update()
-                if point.error < (1 - LEAST_GAIN) * least:
+                if point.error < (1 - FLAT) * least:
                     idle = 0
                 elif self.method == "soft":
-                    idle += PATIENCE if point.error > (1 + CLEAR_LOSS) * least else 1
+                    idle += PATIENCE if point.error > (1 + FLAT) * least else 1
                 elif point.rank > rank or point.rank == full_rank:  # they change with the rank
                     idle += 1
                 if idle >= PATIENCE:
                     return "validation"
                 rank = point.rank
+                lam *= SHORT_STEP if COSTLY_RANK < rank < full_rank / 2 else STEP
         return "grid"
 
+    def _rank_bound(self, last_rank: int) -> int | None:
+        """A hard fit depends on its rank alone, which a step in λ could carry past the best."""
+        if self.method != "hard":
+            return self.rank_max
+        bound = last_rank + max(1, last_rank // RANKS_PER_STEP)
+        return bound if self.rank_max is None else min(bound, self.rank_max)
+
     def interpolate(self) -> None:
-        """Try the vertex of the parabola through the best point and its neighbours."""
-        errors = [point.error for point in self.points]
-        best = int(np.argmin(errors))
-        if best == len(errors) - 1:
-            return
-        shift = 0.5  # from the top, where the error has a kink, try half a step
-        if best > 0:
-            before, at, after = errors[best - 1 : best + 2]
-            shift = (before - after) / (2 * (before - 2 * at + after))
-        if abs(shift) > 0.1:
-            self.visit(self.points[best].lam * STEP**shift, self.best_fits)
+        """Look between the best point and its neighbours."""
+        index = self.points.index(self.best)
+        around = self.points[max(index - 1, 0) : index + 2]
+        if self.method == "hard":
+            for above, below in itertools.pairwise(around):
+                lams = np.geomspace(above.lam, below.lam, max(below.rank - above.rank, 0) + 1)
+                for rank, lam in enumerate(lams[1:-1], above.rank + 1):
+                    self.visit(float(lam), rank, self.best_fits)
+        elif index < len(self.points) - 1:
+            shift = math.log(STEP) / 2  # from the top, where the error has a kink, half a step
+            if index > 0:  # the vertex of the parabola
+                logs = [math.log(point.lam / self.best.lam) for point in around]
+                curvature, slope, _ = np.polyfit(logs, [point.error for point in around], 2)
+                shift = -slope / (2 * curvature) if curvature > 0 else 0
+            if LEAST_SHIFT < abs(shift) < -math.log(STEP):
+                self.visit(self.best.lam * math.exp(shift), self.rank_max, self.best_fits)
 
 
 def choose_lam(
@@ -196,6 +226,8 @@ def choose_lam(
         lambda_max(whole, n_threads=n_threads),
         *(lambda_max(fold.training, n_threads=n_threads) / fold.lam_factor for fold in folds),
     )
+    if top == 0:
+        return None
     end = search.descend(top, progress)
     search.interpolate()
 
@@ -219,13 +251,14 @@ def choose_lam(
     distinct = len(actual)
     if len(folds) > 1:
         distinct = len(np.unique(np.concatenate([f.rows * table.shape[1] + f.cols for f in folds])))
-    margin = 2 * gains.std() / math.sqrt(distinct) / (baseline_rmse + search.best_error or 1.0)
+    margin = 2 * np.std(gains / (baseline_rmse + search.best.error or 1.0)) / math.sqrt(distinct)
     shown = rng.choice(len(actual), min(len(actual), MOST_SHOWN), replace=False)
     return Choice(
         path=path,
-        lam=float(path.lams[path.best_index]),
+        lam=search.best.lam,
+        rank_max=search.best.rank_max,
         warm_start=search.best_fits[0],
-        rmse=search.best_error,
+        rmse=search.best.error,
         baseline_rmse=baseline_rmse,
         margin=float(margin),
         actual=actual[shown],

@@ -65,7 +65,7 @@ class _PandasTable(Table):
         if all(dtype == np.float32 for dtype in set(self._dtypes)):
             return frame.astype(np.float32)
         for j, dtype in enumerate(self._dtypes):
-            if dtype.kind == "f" and dtype.itemsize == 4:
+            if dtype.type is np.float32:
                 frame.isetitem(j, filled[:, j].astype(np.float32))
             elif dtype.kind in "iu" and _too_long(self.values[:, j]).any():
                 column = self._frame.iloc[:, j].array.copy()
