@@ -118,7 +118,12 @@ class Trainer:
             if self.method != "soft":  # whose rank, more than λ, is what was chosen
                 bound = max(fit.rank for fit in best.soft)
             outcome = self._finish(job, best.lam, bound, best.soft[0])
-        report = replace(outcome.report, heldout_rmse=best.error, baseline_rmse=search.baseline)
+        report = replace(
+            outcome.report,
+            heldout_rmse=best.error,
+            baseline_rmse=search.baseline.error,
+            margin=search.margin(),
+        )
         tuning = Tuning(best.lam / noise_level(X, comm), bound, int(sum_across(comm, X.nnz)[0]))
         return outcome._replace(
             tuning=tuning if outcome.fit.rank else None,

@@ -98,7 +98,7 @@ class Search:
 
     Attributes:
         best: The trial with the least error.
-        baseline: The error of the mean and the offsets alone.
+        baseline: The first trial: the mean and the offsets alone.
     """
 
     def __init__(
@@ -122,7 +122,7 @@ class Search:
     def run(self, lambda_max: float, step: float) -> Iterator[Trial]:
         """Yield a trial for each λ, which falls by the factor `step`, and one near the best."""
         trial = self.best = self._try(lambda_max, 0, None)
-        self.baseline, unexplained = trial.error, _squared_error(trial)
+        self.baseline = trial
         yield self._record(trial)
         bound, idle = int(min(FIRST_BOUND, self._rank_max)), 0
         while bound > 0 and idle < PATIENCE and trial.lam * step >= lambda_max * LEAST_LAM:
@@ -132,7 +132,7 @@ class Search:
                 trial = self._try(trial.lam, bound, trial)
             if trial.error < self.best.error * (1 - WORTHWHILE):
                 idle = 0
-            elif trial.bounded or _squared_error(trial) < unexplained / 2:
+            elif trial.bounded or _squared_error(trial) < _squared_error(self.baseline) / 2:
                 # Before that, a flat error may only mean that λ is still too high for the signal:
                 # lambda_max is often set by a few unusual users or items.
                 idle += PATIENCE if trial.error > self.best.error * (1 + CLEAR_RISE) else 1
@@ -153,6 +153,14 @@ class Search:
             seconds=seconds,
             stop_reason="validation" if len(lams) > 1 else "grid",
         )
+
+    def margin(self) -> float:
+        """Return two standard errors of the difference between the baseline's RMSE and the best."""
+        gains = self._squares(self.baseline.fits) - self._squares(self.best.fits)
+        count, total, squares = sum_across(self._comm, [len(gains), gains.sum(), gains @ gains])
+        spread = math.sqrt(max(squares - total**2 / count, 0.0)) / self._held_weight
+        # Mean squares differ by the difference of their roots times the sum of them.
+        return float(2 * spread / (self.baseline.error + self.best.error or 1.0))
 
     def sample(self) -> tuple[Floats, Floats]:
         """Return some held-out ratings, and the best trial's predictions of them."""
@@ -204,12 +212,14 @@ class Search:
     def _predict(self, fold: Fold, fit: Fit) -> Floats:
         return fit.predict(fold.rows, fold.cols, n_threads=self._n_threads).clip(*self._range)
 
-    def _error(self, fits: list[Fit]) -> float:
-        squares = sum(
-            (fold.weights * (self._predict(fold, fit) - fold.values) ** 2).sum()
-            for fold, fit in zip(self._folds, fits, strict=True)
+    def _squares(self, fits: list[Fit]) -> Floats:
+        pairs = zip(self._folds, fits, strict=True)
+        return np.concatenate(
+            [f.weights * (self._predict(f, fit) - f.values) ** 2 for f, fit in pairs]
         )
-        return math.sqrt(sum_across(self._comm, squares)[0] / self._held_weight)
+
+    def _error(self, fits: list[Fit]) -> float:
+        return math.sqrt(sum_across(self._comm, self._squares(fits).sum())[0] / self._held_weight)
 
 
 def _squared_error(trial: Trial) -> float:

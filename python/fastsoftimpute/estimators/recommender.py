@@ -26,9 +26,11 @@ from .ids import Codes, Index, Labels, encode, is_single, join, type_names
 from .profiles import Profiles, rows_or_zeros
 from .rating_fit import Outcome, Trainer, Tuning
 from .ratings import Ratings
-from .report import Report
+from .report import BaselineWarning, Report
 from .settings import Method, as_seed, check_settings, storable_random_state
 
+# With fewer, not beating the means says little about the data: only the report mentions it.
+_LEAST_RATINGS_TO_WARN = 200
 _SETTINGS = (
     "lam",
     "method",
@@ -364,6 +366,8 @@ class Recommender:
         self._fold_in, self._tuning = outcome.fold_in, outcome.tuning
         if fit.stop_reason != "rank_max":
             warn_unless_converged(fit, outcome.tol, stacklevel=4)
+        if self.report_.beats_baseline is False and self.n_ratings_ >= _LEAST_RATINGS_TO_WARN:
+            warnings.warn(str(self.report_), BaselineWarning, stacklevel=3)
 
     def _warm_start(self, users: Labels, items: Labels) -> Fit:
         """Return the present fit on other users and items, with zeros for those that are new."""

@@ -1,0 +1,137 @@
+"""Recommender with no arguments, beside its peers: RMSE, and precision at 10.
+
+    python -m benchmarks.accuracy_ratings --data DATA --peers PEERS [NAME ...]
+
+A tenth of each set is held out. A "tuned" peer keeps the best of a small grid on those very
+ratings, which flatters it. Without --data, only the synthetic set runs.
+"""
+
+import argparse
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import fastsoftimpute as fsi
+
+from . import peers, workloads
+from .timing import print_table
+from .workloads import Array, Entries, Unavailable
+
+SETS = ("ml-100k", "ml-1m", "douban-movie", "jester1", "epinions", "synthetic")
+TOP = 10
+
+
+def load(name: str, options: argparse.Namespace) -> tuple[Entries, Entries]:
+    if name == "synthetic":
+        entries = workloads.star_ratings(3000, 1000, 300_000, options.seed)
+    else:
+        entries = workloads.read_ratings(options.data, name)
+    return workloads.split(entries, seed=options.seed)
+
+
+def rmse(predictions: Array, train: Entries, test: Entries) -> float:
+    predictions = np.nan_to_num(predictions, nan=train.values.mean())
+    errors = predictions.clip(train.values.min(), train.values.max()) - test.values
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def peer_grids(train: Entries) -> dict[str, tuple[str, list[dict[str, Any]]]]:
+    """Return each column's peer and settings. Penalties follow the spread of the ratings."""
+    spread = float(train.values.std())
+    ridges = [spread * factor for factor in (10, 20, 40, 80)]
+    return {
+        "cmfrec, default": ("cmfrec", [{}]),
+        "cmfrec, tuned": ("cmfrec", [{"k": 64, "lambda_": ridge} for ridge in ridges]),
+        "LIBMF, tuned": (
+            "libmf",
+            [
+                {"k": 64, "lambda_p2": ridge, "lambda_q2": ridge, "nr_iters": passes}
+                for ridge, passes in itertools.product(
+                    [spread * factor for factor in (0.05, 0.08, 0.12, 0.2)], (15, 40)
+                )
+            ],
+        ),
+    }
+
+
+def peer_errors(runner: peers.Peers, train: Entries, test: Entries) -> Iterator[str]:
+    arrays = train._asdict() | {"test_rows": test.rows, "test_cols": test.cols}
+    for peer, grid in peer_grids(train).values():
+        # LIBMF fits no mean, and starts from positive factors.
+        shift = 0.0 if peer != "libmf" else max(0.0, 1 - float(train.values.min()))
+        given = arrays | {"values": train.values + shift}
+        try:
+            answers = [runner.run(peer, given, **settings) for settings in grid]
+        except Unavailable:
+            yield "skipped"
+        else:
+            yield f"{min(rmse(a['predictions'] - shift, train, test) for a in answers):.4f}"
+
+
+def most_rated_unseen(train: Entries, users: Array) -> Array:
+    """Return for each user the TOP most rated items that they have not rated."""
+    counts = np.bincount(train.cols, minlength=train.shape[1])
+    by_count = np.argsort(-counts, kind="stable")
+    X = fsi.Incomplete.from_triplets(*train)
+    lists = np.full((len(users), TOP), -1)
+    for row, user in zip(lists, users, strict=True):
+        seen = X.cols[X.indptr[user] : X.indptr[user + 1]]
+        head = by_count[: len(seen) + TOP]
+        unseen = head[~np.isin(head, seen)][:TOP]
+        row[: len(unseen)] = unseen
+    return lists
+
+
+def list_quality(model: Any, train: Entries, test: Entries) -> list[str]:
+    """Score lists by the held-out ratings that are at or above the training ratings' median."""
+    n = train.shape[1]
+    cells = test.rows.astype(np.int64) * n + test.cols
+    liked = test.values >= np.median(train.values)
+    users = np.unique(test.rows[liked]).astype(np.int64)
+    ours = model.recommend(users, TOP)
+    counts = np.bincount(train.cols, minlength=n)
+    scores = []
+    for lists in np.where(np.isnan(ours.scores), -1, ours.items), most_rated_unseen(train, users):
+        lists = lists.astype(np.int64)
+        listed = (users[:, None] * n + lists)[lists >= 0]
+        rated = np.isin(cells, listed)
+        hits = np.count_nonzero(rated & liked)
+        typical = np.median(counts[lists[lists >= 0]])
+        scores.append([f"{hits / lists.size:.4f}", f"{hits / rated.sum():.2f}", f"{typical:.0f}"])
+    return [cell for pair in zip(*scores, strict=True) for cell in pair]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SETS))
+    parser.add_argument("--no-peers", action="store_true", help="leave their columns out")
+    workloads.add_options(parser)
+    peers.add_options(parser)
+    options = parser.parse_args()
+    runner = peers.Peers(options.peers, options.threads, enough=0)
+    errors, lists = [], []
+    for name in options.names or SETS:
+        try:
+            train, test = load(name, options)
+        except Unavailable as reason:
+            errors.append([name, f"skipped: {reason}"])
+            continue
+        model = fsi.Recommender(n_threads=options.threads).fit(*train[:3])
+        means = fsi.Recommender(1.0, rank_max=0).fit(*train[:3])
+        ours = [rmse(each.predict(test.rows, test.cols), train, test) for each in (model, means)]
+        theirs = [] if options.no_peers else peer_errors(runner, train, test)
+        chosen = [name, f"{model.lam_:.3g}", model.rank_]
+        errors.append([*chosen, *(f"{error:.4f}" for error in ours), *theirs])
+        lists.append([name, *list_quality(model, train, test)])
+
+    columns = [] if options.no_peers else ["cmfrec, default", "cmfrec, tuned", "LIBMF, tuned"]
+    print_table("Held-out RMSE", ["Data", "λ", "Rank", "Recommender", "Means", *columns], errors)
+    measures = ("Precision at 10", "Liked, of those rated", "Ratings of a listed item")
+    header = [f"{measure}: {who}" for measure in measures for who in ("ours", "popularity")]
+    print_table("Top-10 lists", ["Data", *header], lists)
+
+
+if __name__ == "__main__":
+    main()
