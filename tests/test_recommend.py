@@ -86,7 +86,13 @@ def test_items_with_a_few_perfect_ratings_do_not_swamp_the_lists():
     raters = np.concatenate([rng.choice(150, 2, replace=False) for _ in range(300)])
     extra = raters, rare, rng.choice([1.0, 3.0, 5.0], len(rare))
     model = fsi.Recommender().fit(*map(np.concatenate, zip(stars, extra, strict=True)))
-    assert np.mean(model.recommend(n=5).items >= 100) < 0.1
+    assert (model.recommend(n=5).items < 100).all()
+    assert (model.recommend(n=5, min_ratings=1).items >= 100).any()
+
+    items, scores = model.recommend([3, -1], 70)  # more than the 60 others can fill
+    assert (items < 100).sum(axis=1).tolist() == [60 - np.sum(STARS.users == 3), 60]
+    assert_allclose(scores[0], model.predict(3, items[0]))
+    assert (np.diff(scores) <= 0).all()
 
 
 def test_memory_is_bounded_for_many_users_and_items():

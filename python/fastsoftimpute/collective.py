@@ -1,5 +1,7 @@
 """Steps that the processes of an mpi4py communicator take together. None is this process alone."""
 
+import os
+import platform
 import sys
 import time
 import traceback
@@ -20,6 +22,17 @@ def is_first(comm: Any) -> bool:
 def gather(comm: Any, value: T) -> list[T]:
     """Return every process's value, in the order of their ranks."""
     return [value] if comm is None else list(comm.allgather(value))
+
+
+def thread_share(comm: Any) -> int | None:
+    """Return a default `n_threads` that shares processors out among the ranks that may use them."""
+    if comm is None:
+        return None
+    every = range(os.cpu_count() or 1)
+    mine = set(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else every)
+    places = gather(comm, (platform.node(), mine))
+    rivals = sum(node == platform.node() and not mine.isdisjoint(cpus) for node, cpus in places)
+    return None if rivals == 1 or "OMP_NUM_THREADS" in os.environ else max(1, len(mine) // rivals)
 
 
 def exchange(comm: Any, piece_for: Callable[[int], T]) -> list[T]:

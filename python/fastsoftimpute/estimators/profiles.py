@@ -13,6 +13,8 @@ from ..fit import Fit
 from ..incomplete import Incomplete
 from .ids import Codes, Index, Labels, join
 
+Mask = NDArray[np.bool_]
+
 # Users are scored in blocks of about this many cells: few enough to stay in the cache until the
 # selection reads them, but with enough users to pay for the product's pass over the item factors.
 _BLOCK_CELLS = 2**19
@@ -71,15 +73,39 @@ class Profiles:
         self,
         rows: Codes,
         fit: Fit,
-        allowed: NDArray[np.bool_],
+        allowed: Mask,
+        rare: Mask,
         n: int,
         exclude_seen: bool,
         n_threads: int | None,
     ) -> tuple[Codes, Floats]:
         """Return the `n` best `allowed` columns for each of `rows`, and their values.
 
-        A row of -1 is an unknown user. One with fewer than `n` columns left ends in -1 and NaN.
+        A row of -1 is an unknown user. `rare` columns only fill a list that would be short, and one
+        that still is ends in -1 and NaN.
         """
+        settings = n, exclude_seen, n_threads
+        columns, scores = self._best(rows, fit, allowed & ~rare, *settings)
+        short = (columns < 0).any(axis=1)
+        if short.any() and (allowed & rare).any():
+            spare_columns, spare_scores = self._best(rows[short], fit, allowed & rare, *settings)
+            gaps = columns < 0
+            needed = gaps[short][:, ::-1]  # as many from the front as the list lacks at its end
+            columns[gaps], scores[gaps] = spare_columns[needed], spare_scores[needed]
+            order = np.argsort(-scores[short], kind="stable")
+            for table in columns, scores:
+                table[short] = np.take_along_axis(table[short], order, axis=1)
+        return columns, scores
+
+    def _best(
+        self,
+        rows: Codes,
+        fit: Fit,
+        allowed: Mask,
+        n: int,
+        exclude_seen: bool,
+        n_threads: int | None,
+    ) -> tuple[Codes, Floats]:
         item_offsets = 0.0 if fit.col_offsets is None else fit.col_offsets
         bias = np.where(allowed, fit.mean + item_offsets, -np.inf)
         _core.require_memory(20.0 * len(rows) * n, f"{n} items for each of {len(rows)} users")

@@ -20,11 +20,12 @@ from .refine import refine
 from .report import Report
 from .settings import Method
 
-# Tolerances. The gap of a convex fit overstates its excess objective about a hundredfold, and the
-# stationarity of a bounded one is that excess's square root, so the looser leaves about 1e-4 in
-# either case, which no held-out error shows. An unbounded final fit gets the usual certificate.
-PREDICTIVE_TOL = 1e-2
+# A fit of free rank gets the usual certificate. One at a rank bound has none to get, and is solved
+# only as far as predictions can tell: these are its tolerances where the objective is all squared
+# error. With little noise it is mostly penalty, and they shrink in proportion.
 CERTIFIED_TOL = 1e-3
+BOUNDED_TOL = 5e-2
+SEARCH_TOL = 1.5e-2  # trials differ by a part in a thousand, and must not lag behind λ
 SEARCH_MAX_ITER = 200
 # The error of a soft fit is smooth in λ. That of the others jumps with each unit of rank.
 STEPS = {"soft": 0.7, "unshrunk": 0.85, "hard": 0.85}
@@ -95,14 +96,10 @@ class Trainer:
         if not folds:  # the offsets explain everything, or there is too little to hold any out
             return self._finish(job, top or 1.0, 0, None)
 
-        loose: dict[str, Any] = {
-            "tol": max(self.tol or 0.0, PREDICTIVE_TOL),
-            "max_iter": SEARCH_MAX_ITER,
-        }
         search = Search(
             folds,
-            partial(self._solve, job, **loose),
-            partial(self._refine, **loose),
+            partial(self._rough, job, tol=SEARCH_TOL, max_iter=SEARCH_MAX_ITER),
+            partial(self._refine, max_iter=SEARCH_MAX_ITER),
             rank_max,
             rating_range,
             self.n_threads,
@@ -117,7 +114,7 @@ class Trainer:
             bound = best.bound if best.bounded or best.bound == 0 else rank_max
             if self.method != "soft":  # whose rank, more than λ, is what was chosen
                 bound = max(fit.rank for fit in best.soft)
-            outcome = self._finish(job, best.lam, bound, best.soft[0])
+            outcome = self._finish(job, best.lam, bound, best.soft[0], SEARCH_TOL)
         report = replace(
             outcome.report,
             heldout_rmse=best.error,
@@ -133,17 +130,25 @@ class Trainer:
         )
 
     def _finish(
-        self, job: Checkpoint, lam: float, bound: int | None, warm_start: Fit | None
+        self,
+        job: Checkpoint,
+        lam: float,
+        bound: int | None,
+        start: Fit | None,
+        rough_tol: float = BOUNDED_TOL,
     ) -> Outcome:
-        tol = self.tol or (CERTIFIED_TOL if bound is None else PREDICTIVE_TOL)
-        soft = self._solve(job, self.X, lam, bound, warm_start, tol=tol)
-        fit = self._refine(self.X, soft, tol=self.tol or PREDICTIVE_TOL)
+        tol, soft = self.tol or CERTIFIED_TOL, None
+        if self.tol is None and bound:
+            soft = self._rough(job, self.X, lam, bound, start, rough_tol)
+        if soft is None or (soft.rank != bound and soft.gap > tol):
+            soft = self._solve(job, self.X, lam, bound, soft or start, tol=tol)
+        fit = self._refine(self.X, soft)
         report = Report(
             lam=lam,
             rank=fit.rank,
             gap=fit.gap,
             baseline="user and item means",
-            rank_bounded=soft.stop_reason == "rank_max",
+            rank_bounded=soft.rank == bound and soft.gap > tol,
         )
         return Outcome(fit, FoldIn.of(fit, self.X, soft, comm=self.comm), report, tol)
 
@@ -173,6 +178,29 @@ class Trainer:
         options.update(self._problem(), seed=self.seed)
         return job.minimise(X, lam, rank_max=bound, warm_start=start, **options)
 
+    def _rough(
+        self,
+        job: Checkpoint,
+        X: Incomplete,
+        lam: float,
+        bound: int | None,
+        start: Fit | None,
+        tol: float,
+        **options: Any,
+    ) -> Fit:
+        """Solve to `tol`, scaled by the share of squared error in the result's own objective."""
+        while True:
+            aim = tol if start is None else _scaled(tol, start)
+            start = self._solve(job, X, lam, bound, start, tol=aim, **options)
+            if _scaled(tol, start) > aim / 2:
+                return start
+
     def _refine(self, X: Incomplete, soft: Fit, **options: Any) -> Fit:
+        options.update(tol=self.tol or _scaled(SEARCH_TOL, soft))
         options.update(n_threads=self.n_threads, seed=self.seed, comm=self.comm)
         return refine(X, soft, self.method, **options)
+
+
+def _scaled(tol: float, fit: Fit) -> float:
+    share = fit.squared_error / 2 / fit.objective if fit.objective > 0 else 1.0
+    return max(tol * share, CERTIFIED_TOL)

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ LEAST_HELD_OUT = 10_000  # and small sets take as many folds as bring them near 
 LEAST_LAM = 1e-4  # of lambda_max
 FIRST_BOUND = 16
 WORTHWHILE = 3e-4  # the least relative fall in the error that counts as one
-CLEAR_RISE = 1e-2
+PLAIN = 5e-3  # a relative change in the error that needs no second look
 PATIENCE = 2
 SAMPLE = 5_000  # held-out ratings kept for plots
 
@@ -90,7 +90,16 @@ class Trial:
 
     @property
     def bounded(self) -> bool:
-        return any(fit.rank == self.bound and not fit.converged for fit in self.soft)
+        return any(fit.rank == self.bound > 0 for fit in self.soft)
+
+
+class _Row(NamedTuple):
+    lam: float
+    rank: int
+    training_error: float
+    error: float
+    gap: float
+    seconds: float
 
 
 class Search:
@@ -116,11 +125,11 @@ class Search:
         self._range, self._n_threads, self._comm = rating_range, n_threads, comm
         self._held_weight = sum_across(comm, sum(fold.weights.sum() for fold in folds))[0]
         self._train_weight = sum(total_weight(fold.train, comm) for fold in folds)
-        self._table: list[tuple[float, ...]] = []
+        self._table: dict[float, _Row] = {}  # the best trial of each λ
         self._clock = time.perf_counter()
 
     def run(self, lambda_max: float, step: float) -> Iterator[Trial]:
-        """Yield a trial for each λ, which falls by the factor `step`, and one near the best."""
+        """Yield each trial: λ falls by the factor `step`, then the best is improved on."""
         trial = self.best = self._try(lambda_max, 0, None)
         self.baseline = trial
         yield self._record(trial)
@@ -128,21 +137,28 @@ class Search:
         while bound > 0 and idle < PATIENCE and trial.lam * step >= lambda_max * LEAST_LAM:
             trial = self._try(trial.lam * step, bound, trial)
             while self._wants_more_rank(trial):
-                bound = int(min(2 * bound, self._rank_max))
+                bound = self._doubled(bound)
                 trial = self._try(trial.lam, bound, trial)
             if trial.error < self.best.error * (1 - WORTHWHILE):
                 idle = 0
             elif trial.bounded or _squared_error(trial) < _squared_error(self.baseline) / 2:
                 # Before that, a flat error may only mean that λ is still too high for the signal:
                 # lambda_max is often set by a few unusual users or items.
-                idle += PATIENCE if trial.error > self.best.error * (1 + CLEAR_RISE) else 1
+                idle += PATIENCE if trial.error > self.best.error * (1 + 2 * PLAIN) else 1
             yield self._record(trial)
         if (between := self._vertex(step)) is not None:
             yield self._record(self._try(between, self.best.bound, self.best))
+        # Above the best λ more rank always looks better, so a close call is made only here.
+        while (last := self.best).bounded and last.bound < self._rank_max:
+            yield self._record(self._try(last.lam, self._doubled(last.bound), last))
+            if self.best.error >= last.error * (1 - 2 * WORTHWHILE):
+                break
 
     def path(self, final: Fit) -> Path:
         """Return the table of trials, with `final` in the place of the best."""
-        lams, ranks, training, errors, gaps, seconds = np.array(sorted(self._table)[::-1]).T.copy()
+        lams, ranks, training, errors, gaps, seconds = np.array(
+            sorted(self._table.values())[::-1]
+        ).T.copy()
         return Path(
             fits=tuple(final if lam == self.best.lam else None for lam in lams),
             lams=lams,
@@ -157,10 +173,10 @@ class Search:
     def margin(self) -> float:
         """Return two standard errors of the difference between the baseline's RMSE and the best."""
         gains = self._squares(self.baseline.fits) - self._squares(self.best.fits)
-        count, total, squares = sum_across(self._comm, [len(gains), gains.sum(), gains @ gains])
-        spread = math.sqrt(max(squares - total**2 / count, 0.0)) / self._held_weight
         # Mean squares differ by the difference of their roots times the sum of them.
-        return float(2 * spread / (self.baseline.error + self.best.error or 1.0))
+        gains /= self.baseline.error + self.best.error or 1.0
+        count, total, squares = sum_across(self._comm, [len(gains), gains.sum(), gains @ gains])
+        return float(2 * math.sqrt(max(squares - total**2 / count, 0.0)) / self._held_weight)
 
     def sample(self) -> tuple[Floats, Floats]:
         """Return some held-out ratings, and the best trial's predictions of them."""
@@ -184,11 +200,15 @@ class Search:
         training = math.sqrt(sum(fit.squared_error for fit in trial.fits) / self._train_weight)
         rank, gap = max(fit.rank for fit in trial.fits), max(fit.gap for fit in trial.fits)
         started, self._clock = self._clock, time.perf_counter()
-        self._table.append((trial.lam, rank, training, trial.error, gap, self._clock - started))
+        row = _Row(trial.lam, rank, training, trial.error, gap, self._clock - started)
+        self._table[row.lam] = min(self._table.get(row.lam, row), row, key=lambda x: x.error)
         return trial
 
+    def _doubled(self, bound: int) -> int:
+        return int(min(2 * bound, self._rank_max))
+
     def _wants_more_rank(self, trial: Trial) -> bool:
-        """Whether the bound binds, and the last quarter of the rank still lowers the error."""
+        """Whether the bound binds, and the last quarter of the rank plainly lowers the error."""
         if not trial.bounded or trial.bound >= self._rank_max or trial.error >= self.best.error:
             return False
         kept = slice(trial.bound * 3 // 4)
@@ -196,11 +216,11 @@ class Search:
             replace(fit, u=fit.u[:, kept].copy(), d=fit.d[kept], v=fit.v[:, kept].copy())
             for fit in trial.fits
         ]
-        return trial.error < self._error(cut) * (1 - WORTHWHILE)
+        return trial.error < self._error(cut) * (1 - PLAIN)
 
     def _vertex(self, step: float) -> float | None:
         """Return the lowest point of a parabola in log λ around the best, if it promises a gain."""
-        errors = [row[3] for row in self._table]
+        errors = [row.error for row in self._table.values()]
         at = errors.index(self.best.error)
         if not 0 < at < len(errors) - 1:
             return None

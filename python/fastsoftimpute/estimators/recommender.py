@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .. import storage
 from ..arrays import Floats, as_count
 from ..atomic import FilePath
-from ..collective import gather, is_first, never_hanging, together
+from ..collective import gather, is_first, never_hanging, thread_share, together
 from ..fit import Fit
 from ..fold_in import FoldIn
 from ..incomplete import Duplicates, Incomplete
@@ -65,7 +65,7 @@ class Recommender:
         rating_range: `(least, most)`, to which predictions are clipped. By default, the data's.
         duplicates: What to do if a user rates an item twice: "error", "mean" or "last".
         weighting, offset_ridge: As for `soft_impute`.
-        tol: As for `soft_impute`. By default 0.001, or 0.01 under a rank bound.
+        tol: As for `soft_impute`. By default 0.001, or what predictions need if a bound binds.
         n_threads: By default all that the process may use. The result does not depend on it.
         random_state: Seeds the held-out ratings and the solver.
         progress: Whether to show a bar. By default it appears in a terminal after two seconds.
@@ -94,6 +94,7 @@ class Recommender:
     _fold_in: FoldIn
     _tuning: Tuning | None
     _item_counts: Floats | None
+    _thread_share: int | None = None
 
     def __init__(
         self,
@@ -139,6 +140,10 @@ class Recommender:
     @property
     def items_(self) -> Labels:
         return self._items.labels.copy()
+
+    @property
+    def _threads(self) -> int | None:
+        return self._thread_share if self.n_threads in (None, -1) else self.n_threads
 
     def fit(
         self,
@@ -209,8 +214,8 @@ class Recommender:
                         )
                 cols = self._find_items(given.items)[given.cols]
                 given = replace(given, items=self._items.labels, cols=cols).take(cols >= 0)
-                X = given.matrix(self.duplicates, self.n_threads)
-                new = Profiles.solved(given.users, X, *self._fold_in.solve(X, self.n_threads))
+                X = given.matrix(self.duplicates, self._threads)
+                new = Profiles.solved(given.users, X, *self._fold_in.solve(X, self._threads))
             self._added_users = Profiles.concatenate([self._added_users, new])
         return self
 
@@ -229,7 +234,7 @@ class Recommender:
             profiles, rows = self._find_users(asked_users.labels, with_seen=False)
             cols = self._find_items(asked_items.labels)
             rows, cols = np.broadcast_arrays(rows[asked_users.codes], cols[asked_items.codes])
-            scores = profiles.predict(rows, cols, self.fit_, self.n_threads)
+            scores = profiles.predict(rows, cols, self.fit_, self._threads)
             return scores.clip(*self.rating_range_, out=scores)
 
     def recommend(
@@ -247,7 +252,8 @@ class Recommender:
             users: Ids, by default `users_`. One id gives one-dimensional arrays. An unknown user
                 gets the items with the highest offsets.
             n: At most the number of items. If a user has fewer left, the row ends in None and NaN.
-            min_ratings: Leave out items with fewer ratings. By default 1.
+            min_ratings: Leave out items with fewer ratings. By default, items with only a handful,
+                whose predictions are mostly chance, are used just to fill a list that is short.
             among: Ids of the only items to choose from. Unknown ones are ignored.
             exclude_seen: False lets in the items that the user has rated.
         """
@@ -261,10 +267,12 @@ class Recommender:
                 if among is not None:
                     cols = self._find_items(encode(among, "among").labels)
                     allowed = np.bincount(cols[cols >= 0], minlength=len(allowed)) > 0
-            allowed &= self._counts() >= least
+            counts = self._counts()
+            allowed &= counts >= least
+            rare = counts < (_handful(counts) if min_ratings is None else 0)
             profiles, rows = self._find_users(asked.labels, exclude_seen)
             cols, scores = profiles.best_items(
-                rows[asked.codes], self.fit_, allowed, n, exclude_seen, self.n_threads
+                rows[asked.codes], self.fit_, allowed, rare, n, exclude_seen, self._threads
             )
         found = self._items.labels[cols]
         if (cols < 0).any():
@@ -311,11 +319,12 @@ class Recommender:
 
     def _matrix(self, *columns: Any) -> tuple[Labels, Labels, Incomplete]:
         check_settings(self.lam, self.method, self.rank_max, self.n_threads)
+        self._thread_share = thread_share(self.comm)
         if self.tol is not None and not (isinstance(self.tol, numbers.Real) and self.tol > 0):
             raise ValueError(f"tol must be a number above 0, not {self.tol!r}")
         given = self._ratings(*columns)
         with together(self.comm):
-            X = given.matrix(self.duplicates, self.n_threads)
+            X = given.matrix(self.duplicates, self._threads)
         if sum_across(self.comm, X.nnz)[0] == 0:
             raise ValueError("there are no ratings to fit")
         return given.users, given.items, X
@@ -341,7 +350,7 @@ class Recommender:
             tol=self.tol,
             weighting=self.weighting,
             offset_ridge=self.offset_ridge,
-            n_threads=self.n_threads,
+            n_threads=self._threads,
             seed=gather(self.comm, as_seed(self.random_state))[0],
             comm=self.comm,
             checkpoint=checkpoint,
@@ -455,6 +464,11 @@ class Recommender:
         self._fold_in = state["fold_in"]
         self._tuning = state["tuning"] and Tuning(**state["tuning"])
         return self
+
+
+def _handful(counts: Floats) -> float:
+    """Return ten or, in sparse data, a fifth of the count of a random rating's item."""
+    return min(10.0, float(counts @ counts / counts.sum()) / 5)
 
 
 def _fields_of(profiles: Profiles) -> dict[str, Any]:
