@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     from .estimators.recommender import Recommender as Recommender
     from .estimators.report import BaselineWarning as BaselineWarning
     from .estimators.report import Report as Report
+    from .files.options import ReadOptions as ReadOptions
+    from .files.ratings import Pairs as Pairs
+    from .files.ratings import Ratings as Ratings
+    from .files.ratings import read_pairs as read_pairs
+    from .files.ratings import read_ratings as read_ratings
+    from .files.sheet import FileError as FileError
+    from .files.table import Table as Table
+    from .files.table import read_table as read_table
+    from .files.writing import write_table as write_table
     from .fit import Fit as Fit
     from .incomplete import Incomplete as Incomplete
     from .linalg import SparsePlusLowRank as SparsePlusLowRank
@@ -37,15 +46,20 @@ __version__ = "0.1.0"
 _MODULES = {
     "BaselineWarning": "estimators.report",
     "ConvergenceWarning": "solve",
+    "FileError": "files.sheet",
     "Fit": "fit",
     "Incomplete": "incomplete",
     "ModelFileError": "storage",
+    "Pairs": "files.ratings",
     "Path": "path",
-    "Report": "estimators.report",
+    "Ratings": "files.ratings",
+    "ReadOptions": "files.options",
     "Recommender": "estimators.recommender",
+    "Report": "estimators.report",
     "Scaling": "scaling",
     "SoftImputer": "estimators.imputer",
     "SparsePlusLowRank": "linalg",
+    "Table": "files.table",
     "biscale": "biscaling",
     "concave_impute": "nonconvex",
     "hard_impute": "nonconvex",
@@ -58,9 +72,13 @@ _MODULES = {
     "plot_heldout": "plots",
     "plot_path": "plots",
     "plot_spectrum": "plots",
+    "read_pairs": "files.ratings",
+    "read_ratings": "files.ratings",
+    "read_table": "files.table",
     "soft_impute": "solve",
     "soft_impute_path": "path",
     "unshrink": "unshrinking",
+    "write_table": "files.writing",
 }
 __all__ = list(_MODULES)
 

@@ -1,0 +1,260 @@
+"""Lists of (user, item, rating), and of (user, item) pairs to predict."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, as_floats
+from ..atomic import FilePath
+from ..estimators.ids import Coded, Codes
+from . import roles
+from .ids import distinct, id_texts, merged
+from .numbers import decimal_mark, parse
+from .options import ReadOptions
+from .reading import naming, read_sheet
+from .sheet import FileError, Sheet, as_mask, counted, listed, words
+from .writing import Destination
+
+Columns = Sequence[str | int] | None
+_ROLES = get_args(roles.Role)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """What `read_ratings` found. `Recommender().fit(*ratings)` fits it.
+
+    Attributes:
+        users, items: The ids `labels[codes]`, one for each rating.
+        values: The ratings, as float64.
+        columns: The names of the three columns that were read.
+        notes: How the files were understood, in short phrases.
+    """
+
+    users: Coded
+    items: Coded
+    values: Floats
+    columns: list[str]
+    notes: list[str]
+
+    def __iter__(self) -> Any:
+        return iter((self.users, self.items, self.values))
+
+    def __repr__(self) -> str:
+        sizes = len(self.values), len(self.users.labels), len(self.items.labels)
+        return "Ratings({:,} by {:,} users of {:,} items)".format(*sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """What `read_pairs` found: `users`, `items`, `columns` and `notes`, as in `Ratings`."""
+
+    users: Coded
+    items: Coded
+    columns: list[str]
+    notes: list[str]
+    _cells: pa.Table = field(repr=False)
+
+    def write(self, path: FilePath | None, predictions: ArrayLike) -> None:
+        """Write the file's rows, in order and as typed, with a last column "prediction"."""
+        cells = self._cells
+        if "prediction" in cells.column_names:
+            names = [x if x != "prediction" else "earlier prediction" for x in cells.column_names]
+            cells = cells.rename_columns(names)
+        values = pa.array(as_floats(predictions, "predictions"))
+        Destination.of(path).write(cells.append_column("prediction", values))
+
+
+def read_ratings(
+    paths: FilePath | Sequence[FilePath],
+    *,
+    columns: Columns = None,
+    text_ids: bool = False,
+    **options: Any,
+) -> Ratings:
+    """Read ratings from a file, several files, or all the files in a folder.
+
+    They may be delimited text, Parquet, workbooks, MatrixMarket or in the Netflix Prize's layout.
+    `columns` gives the user's, the item's and the rating's column, by name or by number from 1; by
+    default their names tell, or else their order. Rows whose rating is a gap are left out. Ids are
+    int64 if all are plain integers and `text_ids` is false, and otherwise text. `options` are the
+    fields of `ReadOptions`. A malformed or ambiguous file raises `FileError`.
+    """
+    settings = ReadOptions(**options)
+    users, items, values, notes, unrated = [], [], [], [], 0
+    names: list[str] = []
+    for path in list_files(paths):
+        with naming(path):
+            sheet, chosen = _open(path, settings, columns, 3)
+            user, item, (codes, typed) = _numbered(sheet, chosen, guessed=columns is None)
+            typed = pa.chunked_array([typed])
+            mark = decimal_mark(sheet, [typed])
+            parsed = parse(typed, mark, list(settings.gaps))
+            if parsed.other.any():
+                row = int(parsed.other[codes].argmax())
+                raise sheet.error(
+                    row,
+                    chosen[2],
+                    f"the rating {str(typed[codes[row]].as_py())[:40]!r} is not a finite number; "
+                    "correct it, declare it missing with --gap, or give --columns USER,ITEM,RATING",
+                )
+            ratings = parsed.values[codes]
+            if parsed.gaps.any():
+                rated = parsed.observed[codes]
+                if not rated.any():
+                    raise sheet.error(0, chosen[2], "no row has a rating; check --columns")
+                user, item, ratings = _only(rated, *user), _only(rated, *item), ratings[rated]
+                unrated += len(rated) - len(ratings)
+        users.append(user)
+        items.append(item)
+        values.append(ratings)
+        notes += sheet.notes + (["decimal commas"] if mark == "," else [])
+        names = names or [sheet.titles()[j] for j in chosen]
+    notes += [f"{counted(unrated, 'row')} without a rating left out"] if unrated else []
+    return Ratings(
+        merged(users, text_ids),
+        merged(items, text_ids),
+        values[0] if len(values) == 1 else np.concatenate(values),
+        names,
+        list(dict.fromkeys(notes)),
+    )
+
+
+def read_pairs(
+    path: FilePath,
+    *,
+    columns: Columns = None,
+    text_ids: bool = False,
+    is_known: Callable[[str, str], bool] | None = None,
+    **options: Any,
+) -> Pairs:
+    """Read (user, item) pairs as `read_ratings` would, with `columns` for the user and the item.
+
+    A file with no numbers shows nothing to tell a header by. Its first row is taken for one if the
+    names are usual ones, or if `is_known(user, item)` is false for it and true for the second row.
+    """
+    settings = ReadOptions(**options)
+    with naming(path):
+        sheet, chosen = _open(path, settings, columns, 2)
+        if is_known and not sheet.has_header and settings.header is None and len(sheet.cells) > 1:
+            first, second = ([str(sheet.cells[j][i].as_py()) for j in chosen] for i in (0, 1))
+            row = [str(column[0].as_py()) for column in sheet.cells.columns]
+            if (
+                not any(map(str.isdigit, "".join(row)))
+                and not is_known(*first)
+                and is_known(*second)
+            ):
+                sheet = sheet.without(np.arange(len(sheet.cells)) == 0)
+                notes = [note for note in sheet.notes if note != "no header"]
+                sheet = replace(
+                    sheet, cells=sheet.cells.rename_columns(row), has_header=True, notes=notes
+                )
+        users, items = _numbered(sheet, chosen, guessed=columns is None)
+    cells, titles = sheet.cells, sheet.titles()
+    if not sheet.has_header:
+        named = dict(zip(chosen, _ROLES, strict=False))
+        cells = cells.rename_columns([named.get(j, title) for j, title in enumerate(titles)])
+    users_items = merged([users], text_ids), merged([items], text_ids)
+    return Pairs(*users_items, [titles[j] for j in chosen], sheet.notes, cells)
+
+
+def list_files(paths: FilePath | Sequence[FilePath]) -> list[FilePath]:
+    """Return the paths, with each folder replaced by its files that are not hidden, by name."""
+    files: list[FilePath] = []
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if Path(path).is_dir():
+            inside = (x for x in Path(path).iterdir() if x.is_file() and x.name[0] not in "._")
+            files += sorted(inside)
+        else:
+            files.append(path)
+    if not files:
+        raise FileError("there are no files to read")
+    return files
+
+
+def _open(
+    path: FilePath, options: ReadOptions, columns: Columns, count: int
+) -> tuple[Sheet, list[int]]:
+    """Return the file's rows, and the positions of its first `count` of user, item and rating."""
+    usage = f"--columns {','.join(_ROLES[:count]).upper()}"
+    if columns is not None and not count <= len(columns) <= 3:
+        raise ValueError(f"expected {usage}, but got {listed([str(x) for x in columns])}")
+    sheet = read_sheet(path, options, wide=False)
+    sheet = sheet.without(sheet.blank_rows())
+    if not len(sheet.cells):
+        raise FileError("there are no rows")
+    if columns is not None:
+        chosen = sheet.find(columns[:count])
+        if len(set(chosen)) < count:
+            raise FileError(f"{usage} must be different columns")
+        return sheet, chosen
+    return sheet, _guess_columns(sheet, _ROLES[:count], usage)
+
+
+def _guess_columns(sheet: Sheet, parts: Sequence[str], usage: str) -> list[int]:
+    """Go by the columns' names, and give the parts that remain to the other columns in order."""
+    names = sheet.cells.column_names
+    found = [roles.role(name) for name in names]
+    chosen = {}
+    for part in parts:
+        rivals = [j for j, x in enumerate(found) if x == part]
+        rivals = [j for j in rivals if words(names[j])[-1].endswith(("id", "rating"))] or rivals
+        if len(rivals) > 1:
+            raise FileError(
+                f"the {part} may be {' or '.join(names[j] for j in rivals)}; give {usage}"
+            )
+        if rivals:
+            chosen[part] = rivals[0]
+    needed = [part for part in parts if part not in chosen]
+    spare = [j for j, part in enumerate(found) if part is None]
+    for unlikely in (roles.is_row_names, roles.is_time, lambda x: x.lower() in ("id", "index")):
+        likely = [j for j in spare if not (sheet.has_header and unlikely(names[j]))]
+        spare = likely if len(likely) >= len(needed) else spare
+    if len(spare) < len(needed):
+        raise FileError(
+            f"expected the columns {listed(parts)}, but found only {listed(sheet.titles())} "
+            f"({', '.join(sheet.notes)}); give --separator or {usage}"
+        )
+    if needed and len(spare) > len(needed) + 4:
+        raise FileError(
+            f"cannot tell which of the {len(names)} columns is the {needed[0]}; give {usage}, "
+            "or use `impute` for a table with a column for each item"
+        )
+    chosen.update(zip(needed, spare, strict=False))
+    return [chosen[part] for part in parts]
+
+
+def _numbered(sheet: Sheet, chosen: list[int], guessed: bool) -> list[tuple[Codes, pa.Array]]:
+    """Return codes and distinct values for each chosen column, with the ids checked and as text."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = list(pool.map(distinct, [sheet.cells.column(j) for j in chosen]))
+    for k, part in enumerate(_ROLES[:2]):
+        codes, texts = columns[k] = columns[k][0], id_texts(columns[k][1])
+        faults = [(pc.equal(texts, ""), f"the {part} is missing")]
+        if guessed and not roles.role(sheet.cells.field(chosen[k]).name):
+            fractions = pc.match_substring_regex(texts, r"^-?[0-9]+[.,][0-9]+$")
+            if as_mask(fractions).mean() > 0.3:
+                faults.append((fractions, f"a fraction is an odd {part} id; give --columns"))
+        for flags, problem in faults:
+            if (mask := as_mask(flags)).any():
+                raise sheet.error(int(mask[codes].argmax()), chosen[k], problem)
+    last = str(sheet.cells.column(0)[-1].as_py())
+    if roles.is_total(last) and np.count_nonzero(columns[0][0] == columns[0][0][-1]) == 1:
+        raise sheet.error(
+            len(sheet.cells) - 1, 0, f"{last!r} looks like a row of totals; delete it"
+        )
+    return columns
+
+
+def _only(rows: Any, codes: Codes, texts: pa.Array) -> tuple[Codes, pa.Array]:
+    """Keep the rows marked, and the ids that they use."""
+    codes = codes[rows]
+    used = np.bincount(codes, minlength=len(texts)) > 0
+    return (np.cumsum(used, dtype=np.int32) - 1)[codes], texts.filter(used)

@@ -1,0 +1,105 @@
+"""From a path to a `Sheet`. The contents decide the format, since names often mislead."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from ..atomic import FilePath
+from .delimited import read_delimited
+from .matrix_market import is_matrix_market, read_matrix_market
+from .netflix import is_netflix, read_netflix
+from .options import ReadOptions
+from .parquet import read_parquet
+from .sheet import FileError, Sheet, is_blank
+from .workbook import read_workbook
+
+_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
+    rb"\x1f\x8b": gzip.decompress,
+    rb"BZh[1-9]1AY": bz2.decompress,
+    rb"\xfd7zXZ": lzma.decompress,
+}
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Put the file's name before the message of a FileError."""
+    try:
+        yield
+    except FileError as error:
+        name = "standard input" if path == "-" else os.fspath(path)
+        raise FileError(f"{name}: {error}") from None
+
+
+def read_sheet(path: FilePath, options: ReadOptions, wide: bool) -> Sheet:
+    """Read a file, or standard input for "-". `wide` asks for a table rather than for ratings."""
+    data = _decompressed(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+    if data.startswith(b"PAR1") and b"\0" in data[:4096]:
+        sheet = read_parquet(data)
+    elif data.startswith(_WORKBOOKS):
+        sheet = read_workbook(data, options, wide)
+    else:
+        data, encoding = _as_utf8(data, options.encoding)
+        if is_matrix_market(data):
+            sheet = read_matrix_market(data, wide)
+        elif is_netflix(data):
+            if wide:
+                raise FileError("this is a list of ratings, not a table; use `fit`")
+            sheet = read_netflix(data)
+        else:
+            sheet = read_delimited(data, options, wide)
+        if encoding != "utf-8":
+            sheet.notes.append(encoding)
+    if not sheet.cells.num_rows or not sheet.cells.num_columns:
+        raise FileError("there are no rows")
+    return sheet if sheet.is_matrix else _without_trailing_columns(sheet)
+
+
+def _decompressed(data: bytes) -> bytes:
+    for signature, decompress in _DECOMPRESSORS.items():
+        if re.match(signature, data):
+            try:
+                return decompress(data)
+            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+                raise FileError(f"the compressed file is damaged ({error})") from None
+    return data
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None:
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+        if decoded.contains_replacement_characters or not encoding.startswith(
+            ("utf", "windows-1252")
+        ):
+            raise FileError(
+                "not UTF-8, UTF-16 or Windows-1252 text; if it is text, give --encoding"
+            )
+    else:
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise FileError(f"cannot be read with --encoding {encoding}: {error}") from None
+    if text.count("\0", 0, 4096) > 8:
+        raise FileError("not text, Parquet or a workbook; for UTF-16 text, give --encoding")
+    return text.encode(), encoding
+
+
+def _without_trailing_columns(sheet: Sheet) -> Sheet:
+    """Drop what separators at the ends of lines leave: last columns with no name and no cells."""
+    cells = sheet.cells
+    while (last := cells.num_columns - 1) and not cells.field(last).name.strip():
+        if not is_blank(cells.column(last)).all():
+            break
+        cells = cells.remove_column(last)
+    return replace(sheet, cells=cells)

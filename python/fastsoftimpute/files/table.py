@@ -1,0 +1,152 @@
+"""A table with gaps: labels that pass through, and numbers to model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, as_floats
+from ..atomic import FilePath
+from . import roles
+from .columns import is_measured, not_a_number
+from .numbers import Parsed, decimal_mark, parse
+from .options import ReadOptions
+from .reading import naming, read_sheet
+from .sheet import FileError, Mask, Sheet, counted, is_blank, is_text
+from .writing import Destination
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """What `read_table` found.
+
+    Attributes:
+        values: The modelled columns as float64, with NaN in the gaps.
+        columns: Their names.
+        labels: The other columns, as typed, in a pyarrow.Table with the rows of `values`.
+        notes: How the file was understood, in short phrases.
+    """
+
+    values: Floats
+    columns: list[str]
+    labels: pa.Table
+    notes: list[str]
+    _sheet: Sheet = field(kw_only=True)  # with its footer, which follows the rows of `values`
+    _parsed: dict[int, Parsed] = field(kw_only=True)
+
+    def write(self, path: FilePath | None, filled: ArrayLike) -> None:
+        """Write the table with its gaps taken from `filled`, which has the shape of `values`.
+
+        Labels, order and observed values are kept. The name of `path` sets the format, as for
+        `write_table`; None is CSV on standard output.
+        """
+        filled = as_floats(filled, "filled")
+        if filled.shape != self.values.shape:
+            raise ValueError(f"filled has the shape {filled.shape}, not {self.values.shape}")
+        destination, cells = self.destination(path), self._sheet.cells
+        footer = np.full(cells.num_rows - len(filled), np.nan)
+        columns = cells.columns
+        for (j, parsed), fills in zip(self._parsed.items(), filled.T, strict=True):
+            values = np.where(parsed.observed, parsed.values, np.concatenate([fills, footer]))
+            numbers = pa.array(values, mask=np.isnan(values))
+            if destination.kind == "text" and parsed.plain is not None:
+                typed = pc.if_else(parsed.other, columns[j], parsed.plain)
+                columns[j] = pc.if_else(~parsed.gaps, typed, pc.cast(numbers, typed.type))
+            elif parsed.plain is not None or not parsed.observed.all():
+                columns[j] = numbers
+        result = pa.table(columns, cells.column_names, metadata=cells.schema.metadata)
+        destination.write(result, self._sheet.has_header)
+
+    def destination(self, path: FilePath | None) -> Destination:
+        """Check that the format that `path` asks for can hold this table."""
+        destination = Destination.of(path)
+        destination.check(self._sheet.cells.shape, self.labels.column_names)
+        return destination
+
+    def __repr__(self) -> str:
+        return f"Table(shape={self.values.shape}, labels={self.labels.column_names})"
+
+
+def read_table(
+    path: FilePath,
+    *,
+    columns: Sequence[str | int] | None = None,
+    keep: Sequence[str | int] = (),
+    **options: Any,
+) -> Table:
+    """Read a table from delimited text, Parquet, a workbook or MatrixMarket.
+
+    Columns of numbers are modelled; labels, dates and ids are not. `columns` lists the only ones to
+    model and `keep` some to pass through, by name or by number from 1. `options` are the fields of
+    `ReadOptions`. A malformed or ambiguous file raises `FileError`.
+    """
+    settings = ReadOptions(**options)
+    with naming(path):
+        sheet = read_sheet(path, settings, wide=True)
+        blank = np.zeros(sheet.cells.num_rows, bool) if sheet.is_matrix else sheet.blank_rows()
+        kept = set(sheet.find(keep))
+        wanted = range(sheet.cells.num_columns) if columns is None else sheet.find(columns)
+        wanted = sorted(set(wanted) - kept)
+        mark = decimal_mark(sheet, [sheet.cells.column(j) for j in wanted])
+
+        def parsed_columns(part: Sheet, positions: Sequence[int]) -> dict[int, Parsed]:
+            return {j: parse(part.cells.column(j), mark, list(settings.gaps)) for j in positions}
+
+        footer = _footer(sheet, blank)
+        body = sheet.without(blank | footer)
+        parsed = parsed_columns(body, wanted)
+        names = sheet.cells.column_names
+        if columns is None:
+            parsed = {j: x for j, x in parsed.items() if is_measured(body, j, names[j], x)}
+        for j, column in parsed.items():
+            if column.other.any():
+                raise not_a_number(body, j, column)
+        if not any(column.observed.any() for column in parsed.values()):
+            raise FileError(
+                f"no column of numbers was found ({', '.join(sheet.notes)}); "
+                "give --separator or --columns"
+            )
+
+        notes = sheet.notes + (["decimal commas"] if mark == "," else [])
+        if len(parsed) == len(names):
+            # With no labels, only its position identifies a row, and this is how pandas writes one
+            # that is all gaps.
+            blank &= np.logical_and.accumulate(blank[::-1])[::-1]
+        sheet = sheet.without(blank)
+        if sheet.cells.num_rows != body.cells.num_rows:
+            parsed = parsed_columns(sheet, list(parsed))
+        if footer.any():
+            notes.append(f"{counted(int(footer.sum()), 'last row')} of totals or notes left as is")
+
+    size, titles = sheet.cells.num_rows - int(footer.sum()), sheet.titles()
+    others = [j for j in range(len(names)) if j not in parsed]
+    return Table(
+        np.column_stack([column.values[:size] for column in parsed.values()]),
+        [titles[j] for j in parsed],
+        sheet.cells.slice(0, size).select(others).rename_columns([titles[j] for j in others]),
+        notes,
+        _sheet=sheet,
+        _parsed=parsed,
+    )
+
+
+def _footer(sheet: Sheet, blank: Mask) -> Mask:
+    """Mark the last rows that are no records: totals, and notes such as "Source: ..."."""
+    footer = np.zeros_like(blank)
+    first, *others = sheet.cells.columns
+    if not is_text(first) or not others:
+        return footer
+    start = max(len(blank) - 20, 1)
+    labels = [label or "" for label in first[start:].to_pylist()]
+    lone = np.logical_and.reduce([is_blank(column[start:]) for column in others])
+    for i in reversed(range(start, len(blank))):
+        label = labels[i - start]
+        if roles.is_total(label) or (lone[i - start] and roles.is_footnote(label)):
+            footer[i] = True
+        elif not blank[i]:
+            break
+    return footer
