@@ -1,0 +1,7 @@
+"""`python -m fastsoftimpute`."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

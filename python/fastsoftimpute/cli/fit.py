@@ -1,0 +1,74 @@
+"""`fastsoftimpute fit`."""
+
+from argparse import ArgumentParser, Namespace
+
+from . import arguments
+from .steps import check_outputs, save_plot, silence_baseline_warning, summarise
+
+HELP = "fit a recommender to (user, item, rating) rows"
+EXAMPLES = """\
+examples:
+  fastsoftimpute fit ratings.csv -o model.fsi
+  fastsoftimpute fit 2023.parquet 2024.parquet --columns buyer,sku,stars -o model.fsi
+  fastsoftimpute fit training_set/ -o netflix.fsi --plot path.png
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "ratings",
+        nargs="+",
+        metavar="RATINGS",
+        help="files, or folders of them; - for standard input",
+    )
+    add("-o", "--output", metavar="MODEL", help="the model file (default: only report the error)")
+    add("--columns", type=arguments.names, metavar="USER,ITEM,RATING", help="by name or number")
+    add(
+        "--duplicates",
+        choices=["error", "mean", "last"],
+        default="error",
+        help="what to do if a user rates an item twice (default: error)",
+    )
+    arguments.add_summary(parser)
+    arguments.add_model(parser)
+    arguments.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    from ..estimators.ratings import RepeatedRating
+    from ..estimators.recommender import Recommender
+    from ..files.ratings import list_files, read_ratings
+    from ..files.sheet import counted, listed
+
+    if args.output == "-":
+        raise ValueError("a model cannot go to standard output; give -o a file's name")
+    files = list_files(args.ratings)
+    check_outputs(args, files)
+    ratings = read_ratings(files, columns=args.columns, **arguments.reading(args))
+    silence_baseline_warning(args)
+    model = Recommender(duplicates=args.duplicates, **arguments.model(args))
+    try:
+        model.fit(ratings.users, ratings.items, ratings.values)
+    except RepeatedRating as error:
+        raise ValueError(
+            f"user {error.user} rates item {error.item} more than once (the columns read were "
+            f"{listed(ratings.columns)}); give --duplicates mean or --duplicates last"
+        ) from None
+    if args.output:
+        model.save(args.output)
+    save_plot(model, args.plot)
+
+    sizes = {"rating": len(ratings.values), "user": len(model.users_), "item": len(model.items_)}
+    columns = dict(zip(("user", "item", "rating"), ratings.columns, strict=True))
+    lines = [
+        f"Read {listed(args.ratings)}: {', '.join(counted(n, x) for x, n in sizes.items())} "
+        f"({', '.join(ratings.notes)})",
+        "Columns: " + ", ".join(f"{part} = {name}" for part, name in columns.items()),
+        str(model.report_),
+    ]
+    if not args.output:
+        lines.append("The model was not saved: give -o MODEL.")
+    facts = {"input": args.ratings, "notes": ratings.notes, "columns": columns}
+    counts = {f"{noun}s": size for noun, size in sizes.items()}
+    summarise(args, lines, {**facts, **counts, **model.report_.to_dict()}, results=False)

@@ -1,0 +1,81 @@
+"""Chooses the command, and turns a user's mistake into one line and an exit status."""
+
+import os
+import sys
+import warnings
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from .. import __version__
+from . import fit, impute, info, predict, recommend
+
+_COMMANDS = {"impute": impute, "fit": fit, "predict": predict, "recommend": recommend, "info": info}
+_EXAMPLES = """\
+examples:
+  fastsoftimpute impute survey.xlsx -o filled.xlsx
+  fastsoftimpute fit ratings.csv -o model.fsi
+  fastsoftimpute recommend model.fsi --user 42 -n 5
+
+`fastsoftimpute COMMAND --help` shows a command's options.
+"""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fastsoftimpute: error: {message} (see `{self.prog} --help`)\n")
+
+
+def build_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="fastsoftimpute",
+        description="Fill the gaps in a table, or predict ratings, with a low-rank model.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=module.HELP,
+            description=module.HELP.capitalize() + ".",
+            epilog=module.EXAMPLES,
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    args = build_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_warning
+            args.run(args)
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return 130
+    except BrokenPipeError:  # as under `| head`; Python would report it again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        _say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except MemoryError as error:
+        _say(f"error: not enough memory. {error}")
+    except (ValueError, ImportError) as error:
+        _say(f"error: {error}")
+    else:
+        return 0
+    return 1
+
+
+def _say(message: str) -> None:
+    print("fastsoftimpute:", *message.split(), file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _say(f"warning: {message}")
