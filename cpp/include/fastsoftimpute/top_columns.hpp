@@ -8,8 +8,7 @@
 
 namespace fastsoftimpute {
 
-/// Columns to leave out, in CSR form: row i's are columns[starts[i]] up to columns[starts[i + 1]],
-/// in ascending order.
+/// Columns to leave out, in CSR form: row i's are columns[starts[i]] up to columns[starts[i + 1]].
 struct Excluded {
     std::span<const std::int64_t> starts;
     std::span<const std::int32_t> columns;

@@ -1,6 +1,7 @@
 #include "fastsoftimpute/top_columns.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <stdexcept>
 #include <vector>
@@ -19,32 +20,53 @@ constexpr auto better = [](const Candidate& a, const Candidate& b) {
     return a.value > b.value || (a.value == b.value && a.column < b.column);
 };
 
-// Leaves the row's best `count` candidates in `kept`, best first. Candidates above the bar pile up,
-// and are cut back to `count` each time they double, so the time is linear for any `count`.
-void select(const double* scores, std::span<const double> bias,
-            std::span<const std::int32_t> excluded, Index count, std::vector<Candidate>& kept) {
-    double bar = -std::numeric_limits<double>::infinity();
-    const auto cut = [&] {
-        std::ranges::nth_element(kept, kept.begin() + count - 1, better);
-        kept.resize(static_cast<std::size_t>(count));
-        bar = kept.back().value;
-    };
-    kept.clear();
-    auto next_excluded = excluded.begin();
-    for (std::size_t j = 0; j < bias.size(); ++j) {
-        const double value = scores[j] + bias[j];
-        if (!(value > bar)) [[likely]] {
-            continue;
+constexpr double never = -std::numeric_limits<double>::infinity();
+
+// Picks the best of one row after another, and keeps its memory between them.
+class Selection {
+public:
+    Selection(std::span<const double> bias, Index count)
+        : bias_(bias),
+          count_(count),
+          groups_(std::max<Index>(64, 4 * count)),
+          values_(bias.size()) {}
+
+    // Column j is in group j mod groups_. The count-th highest of the groups' maxima is a bar that
+    // the best columns all reach and few others do, and it is found with no branch for each column.
+    const std::vector<Candidate>& of(const double* scores, std::span<const std::int32_t> excluded) {
+        const Index n = std::ssize(values_);
+        std::transform(bias_.begin(), bias_.end(), scores, values_.begin(), std::plus());
+        for (const std::int32_t column : excluded) values_.at(column) = never;
+        maxima_.assign(groups_, never);
+        for (Index start = 0; start < n; start += groups_) {
+            const auto first = values_.begin() + start;
+            std::transform(first, first + std::min(groups_, n - start), maxima_.begin(),
+                           maxima_.begin(),
+                           [](double value, double most) { return value > most ? value : most; });
         }
-        const auto column = static_cast<std::int32_t>(j);
-        while (next_excluded != excluded.end() && *next_excluded < column) ++next_excluded;
-        if (next_excluded != excluded.end() && *next_excluded == column) continue;
-        kept.push_back({value, column});
-        if (std::ssize(kept) == 2 * count) cut();
+        ranked_ = maxima_;
+        std::ranges::nth_element(ranked_, ranked_.begin() + count_ - 1, std::greater());
+        const double bar = std::max(ranked_[count_ - 1], std::numeric_limits<double>::lowest());
+
+        kept_.clear();
+        for (Index group = 0; group < groups_; ++group) {
+            if (maxima_[group] < bar) continue;
+            for (Index j = group; j < n; j += groups_) {
+                if (values_[j] >= bar) kept_.push_back({values_[j], static_cast<std::int32_t>(j)});
+            }
+        }
+        std::ranges::partial_sort(kept_, kept_.begin() + std::min<Index>(count_, std::ssize(kept_)),
+                                  better);
+        kept_.resize(count_, {std::numeric_limits<double>::quiet_NaN(), -1});
+        return kept_;
     }
-    if (std::ssize(kept) > count) cut();
-    std::ranges::sort(kept, better);
-}
+
+private:
+    std::span<const double> bias_;
+    Index count_, groups_;
+    std::vector<double> values_, maxima_, ranked_;
+    std::vector<Candidate> kept_;
+};
 
 }  // namespace
 
@@ -64,12 +86,12 @@ void top_columns(MatrixView scores, std::span<const double> bias, const Excluded
     }
     if (count == 0) return;
     detail::Team(threads).for_ranges(
-        scores.rows, 4, 2.0 * scores.cols, [&](Index begin, Index end) {
-            std::vector<Candidate> kept;
+        scores.rows, 16, 2.0 * static_cast<double>(scores.cols), [&](Index begin, Index end) {
+            Selection selection(bias, count);
             for (Index i = begin; i < end; ++i) {
-                select(scores.data + i * scores.cols, bias,
-                       excluded.columns.subspan(starts[i], starts[i + 1] - starts[i]), count, kept);
-                kept.resize(count, {std::numeric_limits<double>::quiet_NaN(), -1});
+                const auto& kept =
+                    selection.of(scores.data + i * scores.cols,
+                                 excluded.columns.subspan(starts[i], starts[i + 1] - starts[i]));
                 for (Index k = 0; k < count; ++k) {
                     columns[i * count + k] = kept[k].column;
                     values[i * count + k] = kept[k].value;

@@ -138,8 +138,9 @@ def starts_of(counts: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def rows_or_zeros(array: Floats | None, rows: Codes) -> Floats:
     """Return `array[rows]`, with zeros where `rows` is -1 or there is no array."""
-    if array is None or len(array) == 0:
-        return np.zeros((len(rows), *np.shape(array)[1:]))
+    array = np.empty(0) if array is None else array
+    if len(array) == 0:
+        return np.zeros((len(rows), *array.shape[1:]))
     taken = array[rows]
     taken[rows < 0] = 0
     return taken

@@ -175,7 +175,7 @@ class Search:
         gains = self._squares(self.baseline.fits) - self._squares(self.best.fits)
         # Mean squares differ by the difference of their roots times the sum of them.
         gains /= self.baseline.error + self.best.error or 1.0
-        count, total, squares = sum_across(self._comm, [len(gains), gains.sum(), gains @ gains])
+        count, total, squares = sum_across(self._comm, [len(gains), gains.sum(), (gains**2).sum()])
         return float(2 * math.sqrt(max(squares - total**2 / count, 0.0)) / self._held_weight)
 
     def sample(self) -> tuple[Floats, Floats]:

@@ -126,5 +126,5 @@ def _columns_of(matrix: Any) -> tuple[Coded, Coded, Any, Floats | None]:
 
 def _numbers(values: Any, name: str) -> Floats:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.where(np.ma.getmaskarray(values), np.nan, as_floats(values, name))
     return np.atleast_1d(as_floats(values, name))
