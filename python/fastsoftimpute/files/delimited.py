@@ -142,9 +142,15 @@ def _read_regular(text: _Text, layout: Layout, first_line: int) -> pa.Table | No
             ),
         )
         # Arrow lets an unclosed quote swallow the lines after it, so each line must be one row.
-        if b'"' not in text.data or len(text.data.rstrip().splitlines()) - first_line < len(cells):
+        if b'"' not in text.data or _count_lines(text.data) - first_line < len(cells):
             return cells
     return None
+
+
+def _count_lines(data: bytes) -> int:
+    data = data.rstrip()
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return 1 + data.count(b"\n") + lone_returns
 
 
 def _read_irregular(text: _Text, layout: Layout) -> pa.Table:

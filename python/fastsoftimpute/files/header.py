@@ -11,7 +11,7 @@ from .numbers import GAPS, is_number, rough_value
 from .options import ReadOptions
 from .sheet import FileError, counted
 
-SAMPLE_ROWS = 200  # what is looked at to understand a file
+SAMPLE_ROWS, SAMPLE_COLUMNS = 200, 100  # what is looked at to understand a file
 
 Row = list[str]
 
@@ -49,7 +49,9 @@ def find_layout(rows: list[Row], options: ReadOptions, wide: bool) -> Layout:
     # Titles and notes have fewer cells than the header, which is as full as any row.
     fullness = [sum(bool(cell.strip()) for cell in row[1:width]) for row in rows]
     fullest = int(np.argmax(fullness))
-    candidates = sorted(range(fullest + 1), key=lambda i: -fullness[i])
+    # Titles have at most one number, so the header is no lower than the first row with more.
+    last = next((i for i in range(fullest) if sum(map(is_number, rows[i])) > 1), fullest)
+    candidates = sorted(range(last + 1), key=lambda i: -fullness[i])
     found = (i for i in candidates if sample.is_header(sample.aligned(i), i, wide))
     at = None if options.header is False else next(found, None)
     if at is None:
@@ -90,8 +92,9 @@ class _Sample:
         return ["", *row] if len(set(keys)) == len(keys) else row
 
     def is_header(self, row: Row, i: int, wide: bool) -> bool:
-        cells = [cell.strip() for cell in (row + [""] * self.width)[: self.width]]
-        columns = [self.below(i, j) for j in range(self.width)]
+        width = min(self.width, SAMPLE_COLUMNS)
+        cells = [cell.strip() for cell in (row + [""] * width)[:width]]
+        columns = [self.below(i, j) for j in range(width)]
         used = [j for j, column in enumerate(columns) if column]
         if 2 * sum(bool(cells[j]) or j == 0 for j in used) <= len(used) > 0:
             return False
@@ -99,7 +102,8 @@ class _Sample:
         numbers = [j for j in numeric if is_number(cells[j])]
         worded = [j for j in numeric if cells[j].lower() not in self.gaps and j not in numbers]
         if not numeric:
-            return not used or any(roles.role(cell) or roles.is_key(cell) for cell in cells)
+            named = any(roles.role(cell) or roles.is_key(cell) for cell in cells)
+            return named or (wide and not any(map(is_number, cells)))
         if not numbers:
             return bool(worded) and any(cells[1:] or cells)
         if not wide or any(cells[j].lower() in self.gaps for j in numeric if j):

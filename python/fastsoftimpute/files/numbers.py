@@ -1,6 +1,7 @@
 """Numbers and gaps, as people type them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,8 +103,11 @@ def parse(column: Column, mark: str, more_gaps: list[str]) -> Parsed:
     kind, plain = column.type, None
     other = np.zeros(len(column), dtype=bool)
     if is_text(column):
-        plain, other = _plain(column, mark, more_gaps)
-        values = np.asarray(pc.cast(plain, pa.float64()))
+        text = pc.utf8_trim_whitespace(column)
+        gaps = pa.array([*GAPS, *(gap.strip().lower() for gap in more_gaps)], kind)
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), gaps), None, text)
+        plain, values = _convert(text, mark)
+        other = as_mask(pc.is_valid(text)) & np.isnan(values)
     elif pa.types.is_decimal(kind):  # through text, which rounds correctly
         values = np.asarray(pc.cast(pc.cast(column, pa.string()), pa.float64()))
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind):
@@ -116,16 +120,15 @@ def parse(column: Column, mark: str, more_gaps: list[str]) -> Parsed:
     return Parsed(values, other | infinite, plain)
 
 
-def _plain(column: Column, mark: str, more_gaps: list[str]) -> tuple[Column, Mask]:
-    text = pc.utf8_trim_whitespace(column)
-    gaps = pa.array([*GAPS, *(gap.strip().lower() for gap in more_gaps), None], column.type)
-    is_gap = as_mask(pc.is_in(pc.ascii_lower(text), gaps))
-    fits = _fits(text, mark) & ~is_gap
-    text = pc.if_else(fits, text, None)
-    if mark == "," or pc.any(pc.match_substring_regex(text, f"[{_GROUPERS[mark]}−]")).as_py():
-        text = pc.replace_substring_regex(text, f"[{_GROUPERS[mark]}]", "")
-        text = pc.replace_substring(pc.replace_substring(text, mark, "."), "−", "-")
-    return text, ~(fits | is_gap)
+def _convert(text: Column, mark: str) -> tuple[Column, Floats]:
+    """Return the numbers as plain text and as floats, with null and NaN for anything else."""
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):  # most columns need no regular expression
+            return text, np.asarray(pc.cast(text, pa.float64()))
+    text = pc.if_else(_fits(text, mark), text, None)
+    text = pc.replace_substring_regex(text, f"[{_GROUPERS[mark]}]", "")
+    text = pc.replace_substring(pc.replace_substring(text, mark, "."), "−", "-")
+    return text, np.asarray(pc.cast(text, pa.float64()))
 
 
 def _fits(text: Column, mark: str) -> Mask:

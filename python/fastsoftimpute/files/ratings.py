@@ -19,7 +19,7 @@ from . import roles
 from .ids import distinct, id_texts, merged
 from .numbers import decimal_mark, parse
 from .options import ReadOptions
-from .reading import naming, read_sheet
+from .reading import naming, read_bytes, read_sheet
 from .sheet import FileError, Sheet, as_mask, counted, listed, words
 from .writing import Destination
 
@@ -92,7 +92,7 @@ def read_ratings(
     names: list[str] = []
     for path in list_files(paths):
         with naming(path):
-            sheet, chosen = _open(path, settings, columns, 3)
+            sheet, chosen = _open(read_bytes(path), settings, columns, 3)
             user, item, (codes, typed) = _numbered(sheet, chosen, guessed=columns is None)
             typed = pa.chunked_array([typed])
             mark = decimal_mark(sheet, [typed])
@@ -137,25 +137,17 @@ def read_pairs(
 ) -> Pairs:
     """Read (user, item) pairs as `read_ratings` would, with `columns` for the user and the item.
 
-    A file with no numbers shows nothing to tell a header by. Its first row is taken for one if the
-    names are usual ones, or if `is_known(user, item)` is false for it and true for the second row.
+    Pairs of words show nothing to tell a header by. `is_known(user, item)` says whether a model
+    knows either id: a first row that it knows is data, and one of strange words above such a row is
+    a header.
     """
     settings = ReadOptions(**options)
     with naming(path):
-        sheet, chosen = _open(path, settings, columns, 2)
-        if is_known and not sheet.has_header and settings.header is None and len(sheet.cells) > 1:
-            first, second = ([str(sheet.cells[j][i].as_py()) for j in chosen] for i in (0, 1))
-            row = [str(column[0].as_py()) for column in sheet.cells.columns]
-            if (
-                not any(map(str.isdigit, "".join(row)))
-                and not is_known(*first)
-                and is_known(*second)
-            ):
-                sheet = sheet.without(np.arange(len(sheet.cells)) == 0)
-                notes = [note for note in sheet.notes if note != "no header"]
-                sheet = replace(
-                    sheet, cells=sheet.cells.rename_columns(row), has_header=True, notes=notes
-                )
+        data = read_bytes(path)
+        sheet, chosen = _open(data, settings, columns, 2)
+        if is_known and settings.header is None and _header_is_misjudged(sheet, chosen, is_known):
+            settings = replace(settings, header=not sheet.has_header)
+            sheet, chosen = _open(data, settings, columns, 2)
         users, items = _numbered(sheet, chosen, guessed=columns is None)
     cells, titles = sheet.cells, sheet.titles()
     if not sheet.has_header:
@@ -180,13 +172,13 @@ def list_files(paths: FilePath | Sequence[FilePath]) -> list[FilePath]:
 
 
 def _open(
-    path: FilePath, options: ReadOptions, columns: Columns, count: int
+    data: bytes, options: ReadOptions, columns: Columns, count: int
 ) -> tuple[Sheet, list[int]]:
     """Return the file's rows, and the positions of its first `count` of user, item and rating."""
     usage = f"--columns {','.join(_ROLES[:count]).upper()}"
     if columns is not None and not count <= len(columns) <= 3:
         raise ValueError(f"expected {usage}, but got {listed([str(x) for x in columns])}")
-    sheet = read_sheet(path, options, wide=False)
+    sheet = read_sheet(data, options, wide=False)
     sheet = sheet.without(sheet.blank_rows())
     if not len(sheet.cells):
         raise FileError("there are no rows")
@@ -196,6 +188,19 @@ def _open(
             raise FileError(f"{usage} must be different columns")
         return sheet, chosen
     return sheet, _guess_columns(sheet, _ROLES[:count], usage)
+
+
+def _header_is_misjudged(
+    sheet: Sheet, chosen: list[int], is_known: Callable[[str, str], bool]
+) -> bool:
+    names = [sheet.cells.field(j).name for j in chosen]
+    if sheet.has_header:
+        return not any(map(roles.role, names)) and is_known(*names)
+    rows = [
+        [str(sheet.cells[j][i].as_py()) for j in chosen] for i in range(min(len(sheet.cells), 9))
+    ]
+    worded = not any(map(str.isdigit, "".join(rows[0])))
+    return worded and not is_known(*rows[0]) and any(is_known(*row) for row in rows[1:])
 
 
 def _guess_columns(sheet: Sheet, parts: Sequence[str], usage: str) -> list[int]:

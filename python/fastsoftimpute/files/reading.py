@@ -41,9 +41,22 @@ def naming(path: FilePath) -> Iterator[None]:
         raise FileError(f"{name}: {error}") from None
 
 
-def read_sheet(path: FilePath, options: ReadOptions, wide: bool) -> Sheet:
-    """Read a file, or standard input for "-". `wide` asks for a table rather than for ratings."""
-    data = _decompressed(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+def read_bytes(path: FilePath) -> bytes:
+    """Return the contents of a file, or of standard input for "-", decompressed."""
+    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    for signature, decompress in _DECOMPRESSORS.items():
+        if re.match(signature, data):
+            try:
+                return decompress(data)
+            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+                raise FileError(f"the compressed file is damaged ({error})") from None
+    return data
+
+
+def read_sheet(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
+    """Read a file's contents. `wide` asks for a table rather than for a list of ratings."""
+    if not data:
+        raise FileError("the file is empty")
     if data.startswith(b"PAR1") and b"\0" in data[:4096]:
         sheet = read_parquet(data)
     elif data.startswith(_WORKBOOKS):
@@ -65,26 +78,13 @@ def read_sheet(path: FilePath, options: ReadOptions, wide: bool) -> Sheet:
     return sheet if sheet.is_matrix else _without_trailing_columns(sheet)
 
 
-def _decompressed(data: bytes) -> bytes:
-    for signature, decompress in _DECOMPRESSORS.items():
-        if re.match(signature, data):
-            try:
-                return decompress(data)
-            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
-                raise FileError(f"the compressed file is damaged ({error})") from None
-    return data
-
-
 def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None:
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-        if decoded.contains_replacement_characters or not encoding.startswith(
-            ("utf", "windows-1252")
-        ):
-            raise FileError(
-                "not UTF-8, UTF-16 or Windows-1252 text; if it is text, give --encoding"
-            )
+        # A byte-order mark decides, or else the first that fits; any bytes fit Latin-1.
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "iso-8859-1"])
+        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
+        if encoding is None or encoding == "iso-8859-1":
+            raise FileError("not UTF-8, UTF-16 or Windows-1252 text; give --encoding if it is text")
     else:
         try:
             text = data.decode(encoding).removeprefix("\ufeff")

@@ -14,7 +14,7 @@ _ROLES: dict[Role, str] = {
     "rating": "rating|score|stars|value|overall|grade|vote",
 }
 _KEYS = {"id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "fips", "isbn", "phone"}
-_KEYS_ALONE = {"index", "no", "nr", "row", "rownames", "name", "label", "subject", "patient"}
+_KEYS_ALONE = {"index", "row", "rownames", "name", "label", "subject", "patient"}
 _KEYS_ALONE |= {"participant", "respondent", "sample", "user", "customer", "item", "sku", "seqn"}
 _TIMES = {"date", "datetime", "timestamp"}
 _REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description"}

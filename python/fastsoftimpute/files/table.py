@@ -15,7 +15,7 @@ from . import roles
 from .columns import is_measured, not_a_number
 from .numbers import Parsed, decimal_mark, parse
 from .options import ReadOptions
-from .reading import naming, read_sheet
+from .reading import naming, read_bytes, read_sheet
 from .sheet import FileError, Mask, Sheet, counted, is_blank, is_text
 from .writing import Destination
 
@@ -86,7 +86,7 @@ def read_table(
     """
     settings = ReadOptions(**options)
     with naming(path):
-        sheet = read_sheet(path, settings, wide=True)
+        sheet = read_sheet(read_bytes(path), settings, wide=True)
         blank = np.zeros(sheet.cells.num_rows, bool) if sheet.is_matrix else sheet.blank_rows()
         kept = set(sheet.find(keep))
         wanted = range(sheet.cells.num_columns) if columns is None else sheet.find(columns)

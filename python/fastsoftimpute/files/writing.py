@@ -3,13 +3,13 @@
 import bz2
 import csv
 import gzip
-import io
 import lzma
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
@@ -107,9 +107,9 @@ def write_table(path: FilePath, data: Any) -> None:
 
 def _write_text(cells: pa.Table, file: IO[bytes], separator: str, header: bool) -> None:
     def write_rows(rows: Any) -> None:
-        text = io.StringIO()
-        csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-        file.write(text.getvalue().encode())
+        # The csv module quotes a cell for "\r" only if that is in the line end, so cut it later.
+        lines = SimpleNamespace(write=lambda line: file.write(line[:-2].encode() + b"\n"))
+        csv.writer(lines, delimiter=separator, lineterminator="\r\n").writerows(rows)
 
     if header:
         write_rows([cells.column_names])

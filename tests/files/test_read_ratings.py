@@ -1,0 +1,151 @@
+"""Lists of ratings and of pairs."""
+
+import gzip
+
+import fastsoftimpute as fsi
+import numpy as np
+import pandas as pd
+import pytest
+
+ROWS = [(1, "007", 4.5), (2, "7", 3.0), (1, "NA", 0.0), (30, "7", 1.5)]
+FRAME = pd.DataFrame(ROWS, columns=["userId", "movieId", "rating"]).assign(timestamp=978300760)
+
+
+def text(frame=FRAME, **options):
+    return frame.to_csv(**{"index": False, "lineterminator": "\n", **options})
+
+
+def ids(coded):
+    return coded.labels[coded.codes].tolist()
+
+
+def rows(ratings):
+    return list(zip(ids(ratings.users), ids(ratings.items), ratings.values.tolist(), strict=True))
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content, name="ratings.dat"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return file
+
+
+SAVED = {
+    "clean": text(),
+    "no header": text(header=False),
+    "tabs": text(sep="\t", header=False),
+    "spaces": text(sep=" ", header=False),
+    "double colon": text(sep="\t", header=False).replace("\t", "::"),
+    "decimal commas": text(sep=";", decimal=",", header=False),
+    "BOM and CRLF, no header": text(header=False, lineterminator="\r\n").encode("utf-8-sig"),
+    "gzip": gzip.compress(text().encode()),
+    "index": text(index=True),
+    "index and other names": text(FRAME.set_axis(list("abcd"), axis=1), index=True),
+    "reversed": text(FRAME.iloc[:, ::-1]),
+    "other names": text(FRAME.set_axis(["User-ID", "ISBN", "Book-Rating", "when"], axis=1)),
+    "names beside ids": text(FRAME.assign(user_name="x", movie_title="y").iloc[:, ::-1]),
+    "title": "Our ratings\n\n" + text(),
+    "title, no header": "Our ratings\n\n" + text(header=False),
+    "blank rows": text().replace("\n", "\n,,,\n\n"),
+    "trailing separators": text().replace("\n", ",\n"),
+    "spaces round cells": text().replace(",", " , "),
+    "ids through floats": text(FRAME.astype({"userId": float})),
+    "a row with no rating": text() + "99,8,NA,5\n",
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_text_as_people_save_it(file, way):
+    ratings = fsi.read_ratings(file(SAVED[way]))
+    assert rows(ratings) == ROWS
+    assert (len(ratings.users.labels), len(ratings.items.labels)) == (3, 3)
+
+
+def test_parquet_and_workbooks(tmp_path):
+    FRAME.astype({"movieId": "category"}).to_parquet(tmp_path / "a")
+    FRAME.to_excel(tmp_path / "b.xlsx")
+    for path in tmp_path.iterdir():
+        assert rows(fsi.read_ratings(path)) == ROWS
+
+
+@pytest.mark.parametrize("first", ["1,2,3", "a7,b3,4", "0,1,2", "1990,1991,1992", "user1,item1,5"])
+def test_a_first_row_of_data_is_not_a_header(file, first):
+    assert len(fsi.read_ratings(file(f"{first}\n5,6,1\n7,8,2\n")).values) == 3
+
+
+def test_unknown_names_are_taken_in_order_unless_columns_are_given(file):
+    path = file("State;Year;Packs;treated\nOhio;1970;89.8;0\nUtah;1970;65.5;1\n")
+    assert fsi.read_ratings(path).columns == ["State", "Year", "Packs"]
+    swapped = fsi.read_ratings(path, columns=["year", 1, "treated"])
+    assert rows(swapped) == [(1970, "Ohio", 0), (1970, "Utah", 1)]
+
+
+def test_ids_are_integers_only_if_nothing_is_lost(file):
+    path = file(f"{2**63 - 1},{2**63},1\n-3,5,2\n")
+    assert rows(fsi.read_ratings(path)) == [(2**63 - 1, str(2**63), 1), (-3, "5", 2)]
+    assert ids(fsi.read_ratings(path, text_ids=True).users) == [str(2**63 - 1), "-3"]
+
+
+def test_an_accent_is_one_id_however_it_is_stored(file):
+    assert ids(fsi.read_ratings(file("Zo\u00eb,1,1\nZoe\u0308,2,1\n")).users) == ["Zoë", "Zoë"]
+
+
+def test_many_blocks_and_files_agree_with_pandas(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, [10**12, 900, 6], (300_000, 3)), columns=list("uir"))
+    frame[:-10].to_csv(tmp_path / "a.csv", index=False)
+    frame[-10:].to_parquet(tmp_path / "b.parquet")
+    users, items, values = fsi.read_ratings(tmp_path)
+    read = np.column_stack([users.labels[users.codes], items.labels[items.codes], values])
+    np.testing.assert_array_equal(read, frame)
+
+
+def test_the_netflix_layout(file):
+    content = "1:\r\n11,3,2005-09-06\r\n12,5,2005-05-13\r\n2:\r\n10:\r\n\r\n11,4,2005-10-19\r\n"
+    assert rows(fsi.read_ratings(file(content))) == [(11, 1, 3), (12, 1, 5), (11, 10, 4)]
+    with pytest.raises(fsi.FileError, match=r"line 7.*'4x'"):
+        fsi.read_ratings(file(content.replace(",4,", ",4x,")))
+    for content in ("1:\n11\n12\n3:\n11\n", "1:\n11,2005-01-02\n12,2005-01-02\n3:\n11,2005-01-02"):
+        pairs = fsi.read_pairs(file(content))
+        assert (ids(pairs.users), ids(pairs.items)) == ([11, 12, 11], [1, 1, 3])
+
+
+def test_symmetric_matrix_market(file):
+    path = file("%%MatrixMarket matrix coordinate integer symmetric\n3 3 2\n2 1 5\n3 3 0\n")
+    assert sorted(rows(fsi.read_ratings(path))) == [(1, 2, 5), (2, 1, 5), (3, 3, 0)]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("1,2,3\n1,3,4x\n2,2,5\n", {}, "line 2, column 3: the rating '4x'"),
+        ("1,2,4x\n1,3,4\n2,2,5\n", {}, "line 1, column 3: the rating '4x'"),
+        ("1,2,3\n1,3\n2,2,5\n", {}, "line 2, column 3"),
+        ("1,2,3\n,3,4\n", {}, "line 2, column 1: the user is missing"),
+        ("1,2\n3,4\n", {}, "found only"),
+        ("1,4.5,2\n2,3.5,3\n", {}, "odd item id"),
+        ("u,i,r\n1,2,3\nTotal,2,3\n", {}, "line 3.*totals"),
+        ("user,item,score,stars\n1,2,3,4\n", {}, "score or stars"),
+        ("u,a,b,c,d,e,f,g\n1,2,3,4,5,1,2,3\n", {}, "impute"),
+        ("u,i,r\n1,2,3\n", {"columns": ["u", "i", "x"]}, "no column is called 'x'.*u, i, r"),
+        ("u,i,r\n1,2,3\n", {"columns": ["u", "u", "r"]}, "different"),
+    ],
+)
+def test_faults_are_named(file, content, options, message):
+    with pytest.raises(fsi.FileError, match=message):
+        fsi.read_ratings(file(content), **options)
+
+
+@pytest.mark.parametrize("header", ["", "user,item\n", "who,what\n"])
+def test_pairs_of_words_with_or_without_a_header(file, header):
+    path = file(header + "ann,Up\nbob,Jaws\n")
+    pairs = fsi.read_pairs(path, is_known=lambda user, item: user in ("ann", "bob"))
+    assert (ids(pairs.users), ids(pairs.items)) == (["ann", "bob"], ["Up", "Jaws"])
+
+
+def test_a_first_pair_that_the_model_knows_is_data(file):
+    pairs = fsi.read_pairs(file("ann,new\nbob,7\ncy,8\n"), is_known=lambda user, _: user == "ann")
+    assert ids(pairs.users) == ["ann", "bob", "cy"]
