@@ -33,7 +33,7 @@ class Result(NamedTuple):
 
 
 class Contest(NamedTuple):
-    """An RMSE about 0.3% above the best that LIBMF was tuned to, and each side's way there."""
+    """An RMSE 0.3% above the best that LIBMF was tuned to, and each side's tuned way there."""
 
     target: float
     ours: dict[str, Any]
@@ -43,8 +43,8 @@ class Contest(NamedTuple):
 
 
 CONTESTS = {
-    "ml-1m": Contest(0.843, {"lam": 20.0, "rank_max": 48}, 48, 0.045, 7),
-    "ratings-10m": Contest(0.799, {"lam": 30.0, "rank_max": 32}, 48, 0.025, 6),
+    "ml-1m": Contest(0.843, {"lam": 17.0, "rank_max": 16}, 48, 0.045, 7),
+    "ratings-10m": Contest(0.799, {"lam": 26.0, "rank_max": 12}, 48, 0.025, 6),
 }
 
 
@@ -179,7 +179,7 @@ def recommend(options: argparse.Namespace) -> None:
     """The top ten of every user, against a NumPy product with argpartition."""
 
     def measure(name: str) -> list[object]:
-        model = Ratings(name, options).fit(**CONTESTS[name].ours)
+        model = Ratings(name, options).fit(lam=CONTESTS[name].ours["lam"], rank_max=48)
         users = model.users_
         ours = timed(lambda: model.recommend(users, n=10))[0]
         theirs = timed(lambda: numpy_top(model.fit_, 10))[0]

@@ -28,7 +28,7 @@ def compare(name: str, options: argparse.Namespace) -> list[object]:
 
 
 def main() -> None:
-    options = race_parser(__doc__, ["ml-100k", "jester", "dense"]).parse_args()
+    options = race_parser(__doc__, ["ml-100k", "ml-1m", "jester"]).parse_args()
     header = ["Workload", "R", "Its excess", "Ours (iterations)", "Its excess", "Times as fast"]
     rows = rows_or_skips(options.names, lambda name: compare(name, options))
     print_table("The paper's iteration, to the objective that R reaches", header, rows)
