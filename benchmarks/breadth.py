@@ -220,7 +220,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each side")
     parser.add_argument("--limit", type=int, default=20, help="seconds for one cell")
     options = parser.parse_args()
-    warnings.simplefilter("ignore", fsi.ConvergenceWarning)
+    warnings.simplefilter("ignore", UserWarning)  # of step limits and empty columns
 
     calls = [name for name in CALLS if options.only in name]
     columns = [["Shape", "Entries", "Rank at λ", *calls]]

@@ -43,8 +43,8 @@ class Contest(NamedTuple):
 
 
 CONTESTS = {
-    "ml-1m": Contest(0.843, {"lam": 17.0, "rank_max": 16}, 48, 0.045, 7),
-    "ratings-10m": Contest(0.799, {"lam": 26.0, "rank_max": 12}, 48, 0.025, 6),
+    "ml-1m": Contest(0.843, {"lam": 16.0, "rank_max": 24}, 48, 0.045, 7),
+    "ratings-10m": Contest(0.799, {"lam": 22.0, "rank_max": 12}, 48, 0.025, 6),
 }
 
 
