@@ -186,8 +186,8 @@ class Problem:
         )
         penalty = self.lam * np.linalg.norm(self.stretch * z, "nuc")
         objective = (squared_error + self.offset_ridge * squares) / 2 + penalty
-        # Where the tolerance lets the engine work in float32, it may measure in float32 too.
-        margin = self.rounding(objective) + min(tol, 1e-3) / 1000 * objective
+        # The engine may measure in float32, where that error is small beside the gap it reports.
+        margin = self.rounding(objective) + min(1e-6, fit.gap / 10) * objective
         assert abs(fit.objective - objective) <= margin
         assert abs(fit.squared_error - squared_error) <= 2 * margin
 

@@ -13,6 +13,10 @@ def everything(table, share, ridge=5.0):
     return Problem(with_offsets(table), share, entry_weights(table, 0.5), "both", ridge, 0.5)
 
 
+def weighted(table, share, spread):
+    return Problem(table, share, entry_weights(table, spread))
+
+
 MAKERS = {
     "sparse": lambda: Problem(noisy_low_rank(500, 300, 0.1, rank=5), 0.2),
     "wide": lambda: Problem(noisy_low_rank(220, 700, 0.15, rank=8), 0.2),
@@ -23,6 +27,8 @@ MAKERS = {
     "two blocks": lambda: Problem(
         block_diagonal(noisy_low_rank(230, 210, 0.25), noisy_low_rank(60, 90, 0.7, seed=1)), 0.3
     ),
+    "weights": lambda: weighted(noisy_low_rank(230, 210, 0.35), 0.1, 0.5),
+    "uneven weights": lambda: weighted(heavy_tailed(230, 290, 1.0), 0.1, 1.5),
     "fixed effects": lambda: everything(noisy_low_rank(320, 230, 0.2), 0.3, ridge=0.0),
     "ratings": lambda: everything(heavy_tailed(500, 280, 0.15), 0.35),
     "many rows": lambda: Problem(noisy_low_rank(41_000, 24, 0.3), 0.5),
@@ -38,13 +44,20 @@ def make(name):
 @pytest.mark.parametrize("name", MAKERS)
 def test_the_default_call(name, kernel_level):
     problem = make(name)
-    assert problem.check(problem.solve())
+    assert problem.check(problem.solve(max_iter=1000))
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_the_objective_never_rises(name):
+    objectives = make(name).solve_quietly(max_iter=30).history["objective"]
+    objectives = objectives[~np.isnan(objectives)]
+    assert np.all(objectives[1:] <= objectives[:-1] * (1 + 1e-5))
 
 
 @pytest.mark.parametrize("name", MAKERS)
 def test_a_tolerance_beyond_float32(name):
     problem = make(name)
-    assert problem.check(problem.solve(tol=1e-9), 1e-9)
+    assert problem.check(problem.solve(tol=1e-9, max_iter=2000), 1e-9)
 
 
 @pytest.mark.parametrize("name", ["sparse", "dense", "two blocks", "ratings", "many rows"])
