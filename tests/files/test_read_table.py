@@ -57,6 +57,7 @@ SAVED = {
     "blank line": inserted("\n", 2),
     "line of spaces": inserted("  \n", 2),
     "blank row": inserted(",,,\n", 2),
+    "row of dashes": inserted(",-,-,-\n", 1),
     "blank rows at the end": text() + ",,,\n,,,\n\n",
     "title": "Prices, 2020\n\n" + text(),
     "padded title": "Prices in 2020,,,\n,,,\n" + text(),

@@ -7,9 +7,9 @@ quotes, reads the first rows, and the whole of a file that Arrow finds irregular
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from .header import SAMPLE_ROWS, Layout, Row, find_layout, usual_width
 from .options import ReadOptions
-from .sheet import FileError, Sheet, counted
+from .sheet import Chooser, FileError, Sheet, counted
 
 # In order of preference: a file that splits evenly at semicolons and at commas has decimal commas.
 SEPARATORS = {"\t": "tab", "::": "'::'", ";": "semicolon", "|": "'|'", ",": "comma", " ": "space"}
@@ -82,24 +82,35 @@ class _Text:
 
 
 def read_delimited(
-    data: bytes, options: ReadOptions, wide: bool, layout: Layout | None = None
+    data: bytes,
+    options: ReadOptions,
+    wide: bool,
+    layout: Layout | None = None,
+    choose: Chooser | None = None,
 ) -> Sheet:
-    """Read UTF-8 text into columns of text. `wide` is for `find_layout`, unless one is given."""
+    """Read UTF-8 text into columns of text. A `layout` that is not given is found."""
     separator = options.separator or _choose_separator(data, options.skip)
     text = _Text.split_at(data, separator, options.skip)
     sample = text.sample()
     layout = layout or find_layout([row for _, row in sample], options, wide)
     if layout.start == len(sample):
         raise FileError("there is a header, but there are no rows under it")
-    cells = _read_regular(text, layout, sample[layout.start][0]) or _read_irregular(text, layout)
-    return Sheet(
-        cells=cells.rename_columns(layout.names or [""] * layout.width),
+    names = layout.names or [""] * layout.width
+    sheet = Sheet(
+        cells=pa.table([pa.nulls(0)] * layout.width, names),
         has_header=layout.names is not None,
         notes=[f"{SEPARATORS.get(separator, repr(separator))}-separated", *layout.notes],
         place=lambda row: f"line {next(islice(text.records(), layout.start + row, None))[0]}",
         separator=separator,
         decimal=options.decimal,
     )
+    needed: Sequence[int] = range(layout.width)
+    if choose is not None:
+        with suppress(FileError):  # the caller meets it again, once empty columns are gone
+            needed = choose(sheet)
+    first_line = sample[layout.start][0]
+    cells = _read_regular(text, layout.width, first_line, needed) or _read_irregular(text, layout)
+    return replace(sheet, cells=cells.rename_columns(names))
 
 
 def _choose_separator(data: bytes, skip: int) -> str:
@@ -124,21 +135,28 @@ def _choose_separator(data: bytes, skip: int) -> str:
     return next(good, ",")
 
 
-def _read_regular(text: _Text, layout: Layout, first_line: int) -> pa.Table | None:
-    if text.padded or text.escaped or layout.width == 1:
+def _read_regular(
+    text: _Text, width: int, first_line: int, needed: Sequence[int]
+) -> pa.Table | None:
+    if text.padded or text.escaped or width == 1:
         return None
-    names = [str(j) for j in range(layout.width)]
+    names = [str(j) for j in range(width)]
+    # Arrow fills a column that the file lacks with nulls, which cost nothing.
+    wanted = [name if j in needed else f"unused {j}" for j, name in enumerate(names)]
     with suppress(pa.ArrowInvalid):
         cells = pyarrow.csv.read_csv(
             pa.py_buffer(text.data),
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=first_line - 1,
-                block_size=max(1 << 22, 2048 * layout.width),
+                block_size=max(1 << 20, 2048 * width),
             ),
             pyarrow.csv.ParseOptions(delimiter=text.delimiter),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                include_columns=wanted,
+                include_missing_columns=True,
             ),
         )
         # Arrow lets an unclosed quote swallow the lines after it, so each line must be one row.

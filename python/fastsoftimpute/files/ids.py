@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .. import _core
 from ..estimators.ids import Coded, Codes, Labels
 from .sheet import Column, Mask, as_mask
 
@@ -20,6 +21,22 @@ def distinct(column: Column) -> tuple[Codes, pa.Array]:
         column = column.cast(column.type.value_type)
     chunks = pc.dictionary_encode(column, null_encoding="encode").chunks
     return np.concatenate([chunk.indices for chunk in chunks]), chunks[-1].dictionary
+
+
+def distinct_ids(column: Column) -> tuple[Codes, pa.Array]:
+    """Return codes and the id texts that they point to, of which some may be equal."""
+    short = column.type == pa.string() and not column.null_count
+    if not short or pc.max(pc.binary_length(column)).as_py() > 8:
+        codes, values = distinct(column)
+        return codes, id_texts(values)
+    # Padded to eight bytes, a text is an integer, which is hashed twice as fast.
+    keys, start = np.empty(len(column), np.int64), 0
+    for chunk in filter(len, column.chunks):
+        padded = pc.ascii_rpad(chunk, 8).buffers()[2]
+        keys[start : start + len(chunk)] = np.frombuffer(padded, np.int64, len(chunk))
+        start += len(chunk)
+    codes, firsts = _core.number_integers(keys)
+    return codes, id_texts(pa.array(keys[firsts]).view(pa.binary(8)).cast(pa.binary()))
 
 
 def id_texts(values: pa.Array) -> pa.Array:

@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..incomplete import Incomplete, require_dense_fits
 from .sheet import FileError, Sheet
 
-_BANNER = re.compile(rb"\s*%%MatrixMarket\s([^\r\n]*)(\s*%[^\r\n]*)*", re.IGNORECASE)
+_BANNER = re.compile(rb"\s*%?%MatrixMarket([^\r\n]*)(\s*%[^\r\n]*)*", re.IGNORECASE)
 
 
 def is_matrix_market(data: bytes) -> bool:
@@ -55,7 +55,7 @@ def read_matrix_market(data: bytes, wide: bool) -> Sheet:
         require_dense_fits(matrix.shape)
         grid = Incomplete(matrix).to_dense()
         cells = pa.table(list(grid.T), [""] * grid.shape[1])
-        return Sheet(cells=cells, has_header=False, notes=notes, is_matrix=True)
+        return Sheet(cells=cells, has_header=False, notes=notes, is_matrix=True, is_data_only=True)
     if isinstance(matrix, np.ndarray):
         (rows, cols), values = np.indices(matrix.shape).reshape(2, -1), matrix.ravel()
     else:

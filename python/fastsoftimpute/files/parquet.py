@@ -18,7 +18,7 @@ def read_parquet(data: bytes) -> Sheet:
     for j, field in enumerate(cells.schema):
         if pa.types.is_string_view(field.type):  # which few of Arrow's functions take
             cells = cells.set_column(j, field.name, cells.column(j).cast(pa.large_string()))
-    return Sheet(cells=cells, notes=["Parquet"])
+    return Sheet(cells=cells, notes=["Parquet"], is_data_only=True)
 
 
 def index_columns(cells: pa.Table) -> list[str]:

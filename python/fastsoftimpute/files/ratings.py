@@ -16,7 +16,7 @@ from ..arrays import Floats, as_floats
 from ..atomic import FilePath
 from ..estimators.ids import Coded, Codes
 from . import roles
-from .ids import distinct, id_texts, merged
+from .ids import distinct, distinct_ids, merged
 from .numbers import decimal_mark, parse
 from .options import ReadOptions
 from .reading import naming, read_bytes, read_sheet
@@ -178,16 +178,21 @@ def _open(
     usage = f"--columns {','.join(_ROLES[:count]).upper()}"
     if columns is not None and not count <= len(columns) <= 3:
         raise ValueError(f"expected {usage}, but got {listed([str(x) for x in columns])}")
-    sheet = read_sheet(data, options, wide=False)
-    sheet = sheet.without(sheet.blank_rows())
-    if not len(sheet.cells):
-        raise FileError("there are no rows")
-    if columns is not None:
+
+    def choose(sheet: Sheet) -> list[int]:
+        if columns is None:
+            return _guess_columns(sheet, _ROLES[:count], usage)
         chosen = sheet.find(columns[:count])
         if len(set(chosen)) < count:
             raise FileError(f"{usage} must be different columns")
-        return sheet, chosen
-    return sheet, _guess_columns(sheet, _ROLES[:count], usage)
+        return chosen
+
+    # Pairs are written back with all their columns.
+    sheet = read_sheet(data, options, wide=False, choose=choose if count == 3 else None)
+    sheet = sheet.without(sheet.blank_rows())
+    if not len(sheet.cells):
+        raise FileError("there are no rows")
+    return sheet, choose(sheet)
 
 
 def _header_is_misjudged(
@@ -239,9 +244,11 @@ def _guess_columns(sheet: Sheet, parts: Sequence[str], usage: str) -> list[int]:
 def _numbered(sheet: Sheet, chosen: list[int], guessed: bool) -> list[tuple[Codes, pa.Array]]:
     """Return codes and distinct values for each chosen column, with the ids checked and as text."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        columns = list(pool.map(distinct, [sheet.cells.column(j) for j in chosen]))
+        steps = zip((distinct_ids, distinct_ids, distinct), chosen, strict=False)
+        jobs = [pool.submit(step, sheet.cells.column(j)) for step, j in steps]
+    columns = [job.result() for job in jobs]
     for k, part in enumerate(_ROLES[:2]):
-        codes, texts = columns[k] = columns[k][0], id_texts(columns[k][1])
+        codes, texts = columns[k]
         faults = [(pc.equal(texts, ""), f"the {part} is missing")]
         if guessed and not roles.role(sheet.cells.field(chosen[k]).name):
             fractions = pc.match_substring_regex(texts, r"^-?[0-9]+[.,][0-9]+$")
@@ -250,10 +257,10 @@ def _numbered(sheet: Sheet, chosen: list[int], guessed: bool) -> list[tuple[Code
         for flags, problem in faults:
             if (mask := as_mask(flags)).any():
                 raise sheet.error(int(mask[codes].argmax()), chosen[k], problem)
-    last = str(sheet.cells.column(0)[-1].as_py())
+    last = str(sheet.cells.column(chosen[0])[-1].as_py())
     if roles.is_total(last) and np.count_nonzero(columns[0][0] == columns[0][0][-1]) == 1:
         raise sheet.error(
-            len(sheet.cells) - 1, 0, f"{last!r} looks like a row of totals; delete it"
+            len(sheet.cells) - 1, chosen[0], f"{last!r} looks like a row of totals; delete it"
         )
     return columns
 

@@ -20,7 +20,7 @@ from .matrix_market import is_matrix_market, read_matrix_market
 from .netflix import is_netflix, read_netflix
 from .options import ReadOptions
 from .parquet import read_parquet
-from .sheet import FileError, Sheet, is_blank
+from .sheet import Chooser, FileError, Sheet, is_blank
 from .workbook import read_workbook
 
 _DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
@@ -53,8 +53,13 @@ def read_bytes(path: FilePath) -> bytes:
     return data
 
 
-def read_sheet(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
-    """Read a file's contents. `wide` asks for a table rather than for a list of ratings."""
+def read_sheet(
+    data: bytes, options: ReadOptions, wide: bool, choose: Chooser | None = None
+) -> Sheet:
+    """Read a file's contents. `wide` asks for a table rather than for a list of ratings.
+
+    `choose` gives the columns that are needed, from their names. Others may come back as nulls.
+    """
     if not data:
         raise FileError("the file is empty")
     if data.startswith(b"PAR1") and b"\0" in data[:4096]:
@@ -70,7 +75,7 @@ def read_sheet(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
                 raise FileError("this is a list of ratings, not a table; use `fit`")
             sheet = read_netflix(data)
         else:
-            sheet = read_delimited(data, options, wide)
+            sheet = read_delimited(data, options, wide, choose=choose)
         if encoding != "utf-8":
             sheet.notes.append(encoding)
     if not sheet.cells.num_rows or not sheet.cells.num_columns:
@@ -79,20 +84,22 @@ def read_sheet(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    if encoding is None:
+    if encoding is None and data.isascii():  # saves two copies of a large file
+        encoding = "utf-8"
+    elif encoding is None:
         # A byte-order mark decides, or else the first that fits; any bytes fit Latin-1.
         decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "iso-8859-1"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
+        data, encoding = (decoded.unicode_markup or "").encode(), decoded.original_encoding
         if encoding is None or encoding == "iso-8859-1":
             raise FileError("not UTF-8, UTF-16 or Windows-1252 text; give --encoding if it is text")
     else:
         try:
-            text = data.decode(encoding).removeprefix("\ufeff")
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise FileError(f"cannot be read with --encoding {encoding}: {error}") from None
-    if text.count("\0", 0, 4096) > 8:
+    if data.count(b"\0", 0, 4096) > 8:
         raise FileError("not text, Parquet or a workbook; for UTF-16 text, give --encoding")
-    return text.encode(), encoding
+    return data, encoding
 
 
 def _without_trailing_columns(sheet: Sheet) -> Sheet:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
+Chooser = Callable[["Sheet"], Sequence[int]]
 Column = Any  # a pyarrow.ChunkedArray
 
 
@@ -30,7 +31,8 @@ class Sheet:
         place: Says where a row of `cells` stands in the file, as in "line 12". It may be slow.
         separator: That of a delimited file.
         decimal: The decimal mark, if the format or the user has settled it.
-        is_matrix: Whether the format rules out labels and blank rows.
+        is_matrix: Whether the format rules out labels.
+        is_data_only: Whether it rules out rows that are not records: spacers, totals, notes.
         left_margin: The number of empty columns that stood before the first.
     """
 
@@ -41,6 +43,7 @@ class Sheet:
     separator: str | None = None
     decimal: str | None = None
     is_matrix: bool = False
+    is_data_only: bool = False
     left_margin: int = 0
 
     def titles(self) -> list[str]:
@@ -77,8 +80,8 @@ class Sheet:
         return positions
 
     def blank_rows(self) -> Mask:
-        """Return which rows have nothing in any cell."""
-        blank = np.ones(self.cells.num_rows, dtype=bool)
+        """Return which rows are spacers, with nothing in any cell."""
+        blank = np.full(self.cells.num_rows, not self.is_data_only)
         for column in self.cells.columns:
             if blank.any():
                 blank &= is_blank(column)

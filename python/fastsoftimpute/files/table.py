@@ -87,7 +87,7 @@ def read_table(
     settings = ReadOptions(**options)
     with naming(path):
         sheet = read_sheet(read_bytes(path), settings, wide=True)
-        blank = np.zeros(sheet.cells.num_rows, bool) if sheet.is_matrix else sheet.blank_rows()
+        blank = sheet.blank_rows()
         kept = set(sheet.find(keep))
         wanted = range(sheet.cells.num_columns) if columns is None else sheet.find(columns)
         wanted = sorted(set(wanted) - kept)
@@ -112,18 +112,22 @@ def read_table(
             )
 
         notes = sheet.notes + (["decimal commas"] if mark == "," else [])
-        if len(parsed) == len(names):
-            # With no labels, only its position identifies a row, and this is how pandas writes one
-            # that is all gaps.
+        others = [j for j in range(len(names)) if j not in parsed]
+        if not others:
+            # Only its position identifies a row, and this is how pandas writes one of gaps alone.
             blank &= np.logical_and.accumulate(blank[::-1])[::-1]
+        elif not sheet.is_data_only:  # a row such as ",-,-" has neither a label nor a number
+            marks = [x.gaps for x in parsed.values()] + [is_blank(body.cells[j]) for j in others]
+            blank[~(blank | footer)] = np.logical_and.reduce(marks)
         sheet = sheet.without(blank)
-        if sheet.cells.num_rows != body.cells.num_rows:
+        if footer.any() or sheet.cells.num_rows != body.cells.num_rows:
             parsed = parsed_columns(sheet, list(parsed))
+        if blank.any():
+            notes.append(f"{counted(int(blank.sum()), 'blank row')} skipped")
         if footer.any():
             notes.append(f"{counted(int(footer.sum()), 'last row')} of totals or notes left as is")
 
     size, titles = sheet.cells.num_rows - int(footer.sum()), sheet.titles()
-    others = [j for j in range(len(names)) if j not in parsed]
     return Table(
         np.column_stack([column.values[:size] for column in parsed.values()]),
         [titles[j] for j in parsed],
@@ -138,7 +142,7 @@ def _footer(sheet: Sheet, blank: Mask) -> Mask:
     """Mark the last rows that are no records: totals, and notes such as "Source: ..."."""
     footer = np.zeros_like(blank)
     first, *others = sheet.cells.columns
-    if not is_text(first) or not others:
+    if sheet.is_data_only or not is_text(first) or not others:
         return footer
     start = max(len(blank) - 20, 1)
     labels = [label or "" for label in first[start:].to_pylist()]
