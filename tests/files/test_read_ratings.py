@@ -53,6 +53,7 @@ SAVED = {
     "trailing separators": text().replace("\n", ",\n"),
     "spaces round cells": text().replace(",", " , "),
     "ids through floats": text(FRAME.astype({"userId": float})),
+    "an id as a power of ten": text().replace("30,", "3e+01,"),
     "a row with no rating": text() + "99,8,NA,5\n",
 }
 
@@ -81,6 +82,17 @@ def test_unknown_names_are_taken_in_order_unless_columns_are_given(file):
     assert fsi.read_ratings(path).columns == ["State", "Year", "Packs"]
     swapped = fsi.read_ratings(path, columns=["year", 1, "treated"])
     assert rows(swapped) == [(1970, "Ohio", 0), (1970, "Utah", 1)]
+
+
+def test_the_items_of_a_panel_are_dates(file):
+    assert rows(fsi.read_ratings(file("shop,date,sales\n1,2020-01-02,3\n"))) == [
+        (1, "2020-01-02", 3)
+    ]
+
+
+def test_later_files_are_matched_to_the_first_by_name(file):
+    files = [file("a,b,c\n1,2,3\n", "first"), file("c,a,b\n6,4,5\n", "second")]
+    assert rows(fsi.read_ratings(files)) == [(1, 2, 3), (4, 5, 6)]
 
 
 def test_ids_are_integers_only_if_nothing_is_lost(file):
@@ -125,10 +137,14 @@ def test_symmetric_matrix_market(file):
         ("1,2,4x\n1,3,4\n2,2,5\n", {}, "line 1, column 3: the rating '4x'"),
         ("1,2,3\n1,3\n2,2,5\n", {}, "line 2, column 3"),
         ("1,2,3\n,3,4\n", {}, "line 2, column 1: the user is missing"),
+        ("".join(f"{i},2,3\n" for i in range(10)) + "NA,2,3", {}, "line 11.*user is missing"),
         ("1,2\n3,4\n", {}, "found only"),
         ("1,4.5,2\n2,3.5,3\n", {}, "odd item id"),
         ("u,i,r\n1,2,3\nTotal,2,3\n", {}, "line 3.*totals"),
         ("user,item,score,stars\n1,2,3,4\n", {}, "score or stars"),
+        ("item,rating,timestamp\n1,2,3\n", {}, "found only"),
+        ("user,item,timestamp\n1,2,3\n", {}, "found only"),
+        ("shop,date,a,b\n1,2020-01-02,3,4\n", {}, "date may or may not be the item"),
         ("u,a,b,c,d,e,f,g\n1,2,3,4,5,1,2,3\n", {}, "impute"),
         ("u,i,r\n1,2,3\n", {"columns": ["u", "i", "x"]}, "no column is called 'x'.*u, i, r"),
         ("u,i,r\n1,2,3\n", {"columns": ["u", "u", "r"]}, "different"),

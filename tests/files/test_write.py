@@ -79,14 +79,21 @@ def test_parquet_keeps_types_and_index(tmp_path):
 
 def test_workbooks_keep_dates_and_ids(tmp_path):
     days = [datetime.datetime(2020, 1, 2), datetime.datetime(2020, 1, 3, 4, 5)]
-    frame = pd.DataFrame({"id": [17, 5], "at": days, "ok": [True, False], "x": [1.5, None]})
+    frame = pd.DataFrame({"id": [17, 5], "at": days, "ok": [True, False], 1960: [1.5, None]})
     frame.to_excel(tmp_path / "in.xlsx", index=False)
     table = fsi.read_table(tmp_path / "in.xlsx")
     table.write(tmp_path / "o.xlsx", [[0], [2.5]])
     rows = list(openpyxl.load_workbook(tmp_path / "o.xlsx").active.values)
+    assert rows[0] == ("id", "at", "ok", 1960)
     assert rows[1:] == [(17, days[0], True, 1.5), (5, days[1], False, 2.5)]
     table.write(tmp_path / "o.csv", [[0], [2.5]])
     assert (tmp_path / "o.csv").read_text().endswith("\n5,2020-01-03 04:05:00,False,2.5\n")
+
+
+def test_text_becomes_numbers_in_parquet_only_where_nothing_is_lost(tmp_path):
+    (tmp_path / "in").write_text("user,item,rating,version\n1,007,4.0,1.10\n2,7,2.5,1.1\n")
+    fsi.read_pairs(tmp_path / "in").write(tmp_path / "o.parquet", [1, 2])
+    assert pd.read_parquet(tmp_path / "o.parquet").iloc[0].tolist() == [1, "007", 4, "1.10", 1]
 
 
 def test_matrix_market_takes_numbers_only(table, tmp_path):

@@ -64,7 +64,7 @@ def run(args: Namespace) -> None:
     unfilled = {x: n for x in labels if (n := int(is_blank(table.labels[x]).sum()))}
     lines = [
         f"Read {args.table}: {counted(rows, 'row')} ({', '.join(table.notes)})",
-        f"Modelled {counted(len(table.columns), 'column')}: {listed(table.columns, 20)}",
+        f"Modelled {counted(len(table.columns), 'column')}: {listed(table.columns, 12)}",
     ]
     if labels:
         shown = [f"{x} ({unfilled[x]:,} empty)" if x in unfilled else x for x in labels]

@@ -5,7 +5,6 @@ import pyarrow.compute as pc
 
 from . import roles
 from .numbers import Parsed
-from .parquet import index_columns
 from .sheet import Column, Sheet, as_mask, is_text
 
 # Text that was meant as a number: $12, 12 %, 12 kg, <0.5, (4), 4-, inf, #DIV/0! and the like.
@@ -22,7 +21,7 @@ def is_measured(sheet: Sheet, j: int, name: str, parsed: Parsed) -> bool:
         return True
     if j == 0 and sheet.has_header and roles.is_row_names(name):
         return False
-    if roles.is_time(name) or name in index_columns(sheet.cells):
+    if roles.is_time(name):
         return False
     whole = bool(np.all(numbers == np.round(numbers)))
     if whole and (roles.is_key(name) or _has_codes(column, parsed)):

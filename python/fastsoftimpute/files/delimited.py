@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from .header import SAMPLE_ROWS, Layout, Row, find_layout, usual_width
+from .numbers import is_number
 from .options import ReadOptions
 from .sheet import Chooser, FileError, Sheet, counted
 
@@ -119,20 +120,24 @@ def _choose_separator(data: bytes, skip: int) -> str:
     DuckDB's sniffer and csv.Sniffer both split 1,5;2,5 at the commas, and know no "::".
     """
     head = data[:_SAMPLE_BYTES]
-    shares = {}
+    shares, has_numbers = {}, {}
     for separator in SEPARATORS:
         if separator.encode() in head:
             rows = [row for _, row in _Text.split_at(head, separator, skip).sample(strict=False)]
             width, count = usual_width(rows) if rows else (1, 0)
             if width > 1 and 2 * sum(len(row) > 1 for row in rows) >= len(rows):
-                # R's header is one cell short, and a ragged row or two must not decide.
+                # R's header is one cell short, which is half as good as the right length.
                 shares[separator] = (count + (len(rows[0]) == width - 1) / 2) / len(rows)
+                has_numbers[separator] = 2 * sum(any(map(is_number, row)) for row in rows) > len(
+                    rows
+                )
+    spaces = shares.pop(" ", 0)
     best = max(shares.values(), default=0)
-    # Labels and titles are full of spaces, so those come last even if they split more evenly.
-    good = (
-        mark for mark, share in shares.items() if share >= (0.6 * best if mark != " " else best)
-    )
-    return next(good, ",")
+    # Labels are full of spaces, so those must split better than the others, and into numbers.
+    if spaces > best and (has_numbers[" "] or not shares):
+        return " "
+    # Titles and ragged rows must not decide, so the first that does nearly best is taken.
+    return next((separator for separator, share in shares.items() if share >= 0.6 * best), ",")
 
 
 def _read_regular(

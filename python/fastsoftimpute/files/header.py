@@ -49,8 +49,11 @@ def find_layout(rows: list[Row], options: ReadOptions, wide: bool) -> Layout:
     # Titles and notes have fewer cells than the header, which is as full as any row.
     fullness = [sum(bool(cell.strip()) for cell in row[1:width]) for row in rows]
     fullest = int(np.argmax(fullness))
-    # Titles have at most one number, so the header is no lower than the first row with more.
-    last = next((i for i in range(fullest) if sum(map(is_number, rows[i])) > 1), fullest)
+    # The header is no lower than the first row that is as long as data and has several numbers.
+    records = (
+        i for i, row in enumerate(rows) if len(row) >= width and sum(map(is_number, row)) > 1
+    )
+    last = min(next(records, fullest), fullest)
     candidates = sorted(range(last + 1), key=lambda i: -fullness[i])
     found = (i for i in candidates if sample.is_header(sample.aligned(i), i, wide))
     at = None if options.header is False else next(found, None)
@@ -89,7 +92,8 @@ class _Sample:
         if len(row) != self.width - 1 or not self.below(i, self.width - 1):
             return row
         keys = self.below(i, 0)
-        return ["", *row] if len(set(keys)) == len(keys) else row
+        measured = any((rough_value(key) or 0) % 1 for key in keys)
+        return row if measured or len(set(keys)) < len(keys) else ["", *row]
 
     def is_header(self, row: Row, i: int, wide: bool) -> bool:
         width = min(self.width, SAMPLE_COLUMNS)
@@ -117,7 +121,8 @@ class _Sample:
             return True
         own = np.array([rough_value(cells[j]) for j in numbers])
         data = [[x for x in map(rough_value, columns[j]) if x is not None] for j in numbers]
-        verdict = _names_columns(own, data, labelled=0 not in numbers and bool(cells[0]))
+        with np.errstate(all="ignore"):  # 1e999 is reported later, with its place
+            verdict = _names_columns(own, data, labelled=0 not in numbers and bool(cells[0]))
         if verdict is None and self.forced is None:
             raise FileError(
                 f"the row that begins {', '.join(cells[:4])} may be column names or data; "

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from .. import _core
 from ..estimators.ids import Coded, Codes, Labels
+from .numbers import GAPS
 from .sheet import Column, Mask, as_mask
 
 # Only these come back as typed from an int64: "007" and "+7" are ids of their own.
@@ -49,9 +50,21 @@ def id_texts(values: pa.Array) -> pa.Array:
     text = pc.utf8_trim_whitespace(pc.fill_null(values.cast(pa.string()), ""))
     if not pc.all(pc.string_is_ascii(text)).as_py():  # Arrow's own NFC does not compose
         text = pa.array([unicodedata.normalize("NFC", x) for x in text.to_pylist()], pa.string())
+    powers = pc.match_substring_regex(text, r"^-?[0-9](\.[0-9]+)?[eE]\+(0?[0-9]|1[0-4])$")
+    if pc.any(powers).as_py():  # R writes the id 100000 as 1e+05, and numpy.savetxt all of them so
+        plain = [repr(float(x)).removesuffix(".0") for x in text.filter(powers).to_pylist()]
+        text = pc.replace_with_mask(text, powers, pa.array(plain, pa.string()))
     if pc.all(pc.match_substring_regex(text, r"^(-?[0-9]+(\.0+)?)?$")).as_py():
         text = pc.replace_substring_regex(text, r"\.0+$", "")  # integers that passed through floats
     return text
+
+
+def missing_ids(texts: pa.Array) -> Mask:
+    """Mark empty ids. NA and the like are ids too, unless all the many others are integers."""
+    gaps = as_mask(pc.is_in(pc.ascii_lower(texts), pa.array(GAPS)))
+    if gaps.any() and np.count_nonzero(~gaps) >= 10 and (gaps | _are_integers(texts)).all():
+        return gaps
+    return as_mask(pc.equal(texts, ""))
 
 
 def merged(parts: Sequence[tuple[Codes, pa.Array]], as_text: bool) -> Coded:

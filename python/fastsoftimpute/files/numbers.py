@@ -133,3 +133,25 @@ def _convert(text: Column, mark: str) -> tuple[Column, Floats]:
 
 def _fits(text: Column, mark: str) -> Mask:
     return as_mask(pc.match_substring_regex(text, _PATTERNS[mark]))
+
+
+def with_types(sheet: Sheet) -> pa.Table:
+    """Return the cells for a format that has types.
+
+    Delimited text has none, so its columns become numbers where those print as they were typed.
+    """
+    if sheet.separator is None:
+        return sheet.cells
+    return pa.table([_typed(column) for column in sheet.cells.columns], sheet.cells.column_names)
+
+
+def _typed(column: Column) -> Column:
+    text = pc.if_else(pc.equal(column, ""), None, column)
+    for kind in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            numbers = text.cast(kind)
+            short = pc.replace_substring_regex(text, r"\.0$", "")
+            same = pc.and_(pc.equal(numbers.cast(pa.string()), short), pc.is_finite(numbers))
+            if pc.all(same).as_py():
+                return numbers
+    return column

@@ -13,7 +13,8 @@ def read_parquet(data: bytes) -> Sheet:
 
     try:
         cells = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
-    except (pa.ArrowException, OSError) as error:
+        index_columns(cells)  # fails if pandas' notes are damaged
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise FileError(f"not a readable Parquet file ({error})") from None
     for j, field in enumerate(cells.schema):
         if pa.types.is_string_view(field.type):  # which few of Arrow's functions take

@@ -16,8 +16,8 @@ from ..arrays import Floats, as_floats
 from ..atomic import FilePath
 from ..estimators.ids import Coded, Codes
 from . import roles
-from .ids import distinct, distinct_ids, merged
-from .numbers import decimal_mark, parse
+from .ids import distinct, distinct_ids, merged, missing_ids
+from .numbers import decimal_mark, parse, with_types
 from .options import ReadOptions
 from .reading import naming, read_bytes, read_sheet
 from .sheet import FileError, Sheet, as_mask, counted, listed, words
@@ -60,16 +60,17 @@ class Pairs:
     items: Coded
     columns: list[str]
     notes: list[str]
-    _cells: pa.Table = field(repr=False)
+    _sheet: Sheet = field(repr=False)
 
     def write(self, path: FilePath | None, predictions: ArrayLike) -> None:
         """Write the file's rows, in order and as typed, with a last column "prediction"."""
-        cells = self._cells
+        destination = Destination.of(path)
+        cells = self._sheet.cells if destination.kind == "text" else with_types(self._sheet)
         if "prediction" in cells.column_names:
             names = [x if x != "prediction" else "earlier prediction" for x in cells.column_names]
             cells = cells.rename_columns(names)
         values = pa.array(as_floats(predictions, "predictions"))
-        Destination.of(path).write(cells.append_column("prediction", values))
+        destination.write(cells.append_column("prediction", values))
 
 
 def read_ratings(
@@ -92,7 +93,7 @@ def read_ratings(
     names: list[str] = []
     for path in list_files(paths):
         with naming(path):
-            sheet, chosen = _open(read_bytes(path), settings, columns, 3)
+            sheet, chosen = _open(read_bytes(path), settings, columns, 3, names)
             user, item, (codes, typed) = _numbered(sheet, chosen, guessed=columns is None)
             typed = pa.chunked_array([typed])
             mark = decimal_mark(sheet, [typed])
@@ -154,7 +155,9 @@ def read_pairs(
         named = dict(zip(chosen, _ROLES, strict=False))
         cells = cells.rename_columns([named.get(j, title) for j, title in enumerate(titles)])
     users_items = merged([users], text_ids), merged([items], text_ids)
-    return Pairs(*users_items, [titles[j] for j in chosen], sheet.notes, cells)
+    return Pairs(
+        *users_items, [titles[j] for j in chosen], sheet.notes, replace(sheet, cells=cells)
+    )
 
 
 def list_files(paths: FilePath | Sequence[FilePath]) -> list[FilePath]:
@@ -172,14 +175,19 @@ def list_files(paths: FilePath | Sequence[FilePath]) -> list[FilePath]:
 
 
 def _open(
-    data: bytes, options: ReadOptions, columns: Columns, count: int
+    data: bytes, options: ReadOptions, columns: Columns, count: int, earlier: Sequence[str] = ()
 ) -> tuple[Sheet, list[int]]:
-    """Return the file's rows, and the positions of its first `count` of user, item and rating."""
+    """Return the file's rows, and the positions of its first `count` of user, item and rating.
+
+    `earlier` are the names of the columns that were taken from the first of several files.
+    """
     usage = f"--columns {','.join(_ROLES[:count]).upper()}"
     if columns is not None and not count <= len(columns) <= 3:
         raise ValueError(f"expected {usage}, but got {listed([str(x) for x in columns])}")
 
     def choose(sheet: Sheet) -> list[int]:
+        if columns is None and earlier and set(earlier) <= set(sheet.cells.column_names):
+            return sheet.find(earlier)
         if columns is None:
             return _guess_columns(sheet, _ROLES[:count], usage)
         chosen = sheet.find(columns[:count])
@@ -224,9 +232,17 @@ def _guess_columns(sheet: Sheet, parts: Sequence[str], usage: str) -> list[int]:
             chosen[part] = rivals[0]
     needed = [part for part in parts if part not in chosen]
     spare = [j for j, part in enumerate(found) if part is None]
-    for unlikely in (roles.is_row_names, roles.is_time, lambda x: x.lower() in ("id", "index")):
+    for unlikely in (roles.is_row_names, lambda name: name.lower() in ("id", "index")):
         likely = [j for j in spare if not (sheet.has_header and unlikely(names[j]))]
         spare = likely if len(likely) >= len(needed) else spare
+    timeless = [j for j in spare if not roles.is_time(names[j])]
+    if "item" in needed and len(timeless) < len(spare):  # a panel's items are dates
+        slot = needed.index("item")
+        if (dates := [j for j in spare[slot : slot + 1] if j not in timeless]) and slot:
+            if len(timeless) >= len(needed):
+                raise FileError(f"{names[dates[0]]} may or may not be the item; give {usage}")
+            timeless.insert(slot, dates[0])
+    spare = timeless
     if len(spare) < len(needed):
         raise FileError(
             f"expected the columns {listed(parts)}, but found only {listed(sheet.titles())} "
@@ -249,13 +265,13 @@ def _numbered(sheet: Sheet, chosen: list[int], guessed: bool) -> list[tuple[Code
     columns = [job.result() for job in jobs]
     for k, part in enumerate(_ROLES[:2]):
         codes, texts = columns[k]
-        faults = [(pc.equal(texts, ""), f"the {part} is missing")]
+        faults = [(missing_ids(texts), f"the {part} is missing")]
         if guessed and not roles.role(sheet.cells.field(chosen[k]).name):
-            fractions = pc.match_substring_regex(texts, r"^-?[0-9]+[.,][0-9]+$")
-            if as_mask(fractions).mean() > 0.3:
+            fractions = as_mask(pc.match_substring_regex(texts, r"^-?[0-9]+[.,][0-9]+$"))
+            if fractions.mean() > 0.3:
                 faults.append((fractions, f"a fraction is an odd {part} id; give --columns"))
-        for flags, problem in faults:
-            if (mask := as_mask(flags)).any():
+        for mask, problem in faults:
+            if mask.any():
                 raise sheet.error(int(mask[codes].argmax()), chosen[k], problem)
     last = str(sheet.cells.column(chosen[0])[-1].as_py())
     if roles.is_total(last) and np.count_nonzero(columns[0][0] == columns[0][0][-1]) == 1:

@@ -2,10 +2,12 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,11 +25,29 @@ from .parquet import read_parquet
 from .sheet import Chooser, FileError, Sheet, is_blank
 from .workbook import read_workbook
 
+
+def _unzip(data: bytes) -> bytes:
+    """Return an archive's only file. One with several may be a workbook, and stays as it is."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        files = [x for x in archive.namelist() if not x.endswith("/") and "__MACOSX" not in x]
+        return archive.read(files[0]) if len(files) == 1 else data
+
+
 _DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
     rb"\x1f\x8b": gzip.decompress,
     rb"BZh[1-9]1AY": bz2.decompress,
     rb"\xfd7zXZ": lzma.decompress,
+    rb"PK\x03\x04": _unzip,
 }
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -48,8 +68,10 @@ def read_bytes(path: FilePath) -> bytes:
         if re.match(signature, data):
             try:
                 return decompress(data)
-            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
-                raise FileError(f"the compressed file is damaged ({error})") from None
+            except _DAMAGE as error:
+                raise FileError(
+                    f"the compressed file or workbook is damaged or locked ({error})"
+                ) from None
     return data
 
 
@@ -104,9 +126,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
 
 def _without_trailing_columns(sheet: Sheet) -> Sheet:
     """Drop what separators at the ends of lines leave: last columns with no name and no cells."""
-    cells = sheet.cells
-    while (last := cells.num_columns - 1) and not cells.field(last).name.strip():
-        if not is_blank(cells.column(last)).all():
-            break
-        cells = cells.remove_column(last)
-    return replace(sheet, cells=cells)
+    cells, last = sheet.cells, sheet.cells.num_columns - 1
+    while last and not cells.field(last).name.strip() and is_blank(cells.column(last)).all():
+        last -= 1
+    return replace(sheet, cells=cells.select(range(last + 1)))

@@ -33,6 +33,7 @@ class Sheet:
         decimal: The decimal mark, if the format or the user has settled it.
         is_matrix: Whether the format rules out labels.
         is_data_only: Whether it rules out rows that are not records: spacers, totals, notes.
+        header_cells: A workbook's header, in which years are numbers and not text.
         left_margin: The number of empty columns that stood before the first.
     """
 
@@ -44,6 +45,7 @@ class Sheet:
     decimal: str | None = None
     is_matrix: bool = False
     is_data_only: bool = False
+    header_cells: Sequence[Any] = ()
     left_margin: int = 0
 
     def titles(self) -> list[str]:

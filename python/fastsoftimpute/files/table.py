@@ -13,8 +13,9 @@ from ..arrays import Floats, as_floats
 from ..atomic import FilePath
 from . import roles
 from .columns import is_measured, not_a_number
-from .numbers import Parsed, decimal_mark, parse
+from .numbers import Parsed, decimal_mark, parse, with_types
 from .options import ReadOptions
+from .parquet import index_columns
 from .reading import naming, read_bytes, read_sheet
 from .sheet import FileError, Mask, Sheet, counted, is_blank, is_text
 from .writing import Destination
@@ -49,7 +50,7 @@ class Table:
             raise ValueError(f"filled has the shape {filled.shape}, not {self.values.shape}")
         destination, cells = self.destination(path), self._sheet.cells
         footer = np.full(cells.num_rows - len(filled), np.nan)
-        columns = cells.columns
+        columns = (cells if destination.kind == "text" else with_types(self._sheet)).columns
         for (j, parsed), fills in zip(self._parsed.items(), filled.T, strict=True):
             values = np.where(parsed.observed, parsed.values, np.concatenate([fills, footer]))
             numbers = pa.array(values, mask=np.isnan(values))
@@ -59,7 +60,7 @@ class Table:
             elif parsed.plain is not None or not parsed.observed.all():
                 columns[j] = numbers
         result = pa.table(columns, cells.column_names, metadata=cells.schema.metadata)
-        destination.write(result, self._sheet.has_header)
+        destination.write(result, self._sheet.has_header, self._sheet.header_cells)
 
     def destination(self, path: FilePath | None) -> Destination:
         """Check that the format that `path` asks for can hold this table."""
@@ -101,7 +102,12 @@ def read_table(
         parsed = parsed_columns(body, wanted)
         names = sheet.cells.column_names
         if columns is None:
-            parsed = {j: x for j, x in parsed.items() if is_measured(body, j, names[j], x)}
+            index = index_columns(sheet.cells)
+            parsed = {
+                j: x
+                for j, x in parsed.items()
+                if names[j] not in index and is_measured(body, j, names[j], x)
+            }
         for j, column in parsed.items():
             if column.other.any():
                 raise not_a_number(body, j, column)

@@ -5,6 +5,7 @@ import decimal
 import io
 import math
 import warnings
+from collections.abc import Sequence
 from typing import IO, Any
 
 import pyarrow as pa
@@ -62,6 +63,7 @@ def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
         notes=[f"sheet {tables[0]!r}", *layout.notes],
         place=lambda row: f"row {top + layout.start + row + 1}",
         decimal=mark,
+        header_cells=grid[layout.titles] if layout.names == sample[layout.titles] else (),
         left_margin=left,
     )
 
@@ -99,7 +101,7 @@ class _Exact(float):
         return repr(float(self)).upper()
 
 
-def write_workbook(cells: pa.Table, file: IO[bytes], header: bool) -> None:
+def write_workbook(cells: pa.Table, file: IO[bytes], header: Sequence[Any]) -> None:
     """Write one sheet. Text stays text, even if it looks like a formula or a link."""
     import xlsxwriter
 
@@ -112,8 +114,8 @@ def write_workbook(cells: pa.Table, file: IO[bytes], header: bool) -> None:
         datetime.time: book.add_format({"num_format": "hh:mm:ss"}),
         datetime.timedelta: book.add_format({"num_format": "[h]:mm:ss"}),
     }
-    for j, (name, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
-        for i, value in enumerate(([name] if header else []) + column.to_pylist()):
+    for j, column in enumerate(cells.columns):
+        for i, value in enumerate([*header[j : j + 1], *column.to_pylist()]):
             style = next((formats[kind] for kind in type(value).__mro__ if kind in formats), None)
             if value is None or value == "" or value != value:
                 continue

@@ -5,7 +5,7 @@ import csv
 import gzip
 import lzma
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -71,7 +71,7 @@ class Destination:
                 "write .csv or .parquet"
             )
 
-    def write(self, cells: pa.Table, header: bool = True) -> None:
+    def write(self, cells: pa.Table, header: bool = True, header_cells: Sequence[Any] = ()) -> None:
         """Replace the file atomically. Parquet has names, and MatrixMarket none, in any case."""
         titles = Sheet(cells=cells).titles()
         numeric = [pa.types.is_floating(t) or pa.types.is_integer(t) for t in cells.schema.types]
@@ -86,7 +86,9 @@ class Destination:
             if self.kind == "text":
                 _write_text(cells, file, self.separator, header)
             elif self.kind == "xlsx":
-                workbook.write_workbook(cells, file, header)
+                workbook.write_workbook(
+                    cells, file, (header_cells or cells.column_names) if header else ()
+                )
             elif self.kind == "parquet":
                 write_parquet(
                     cells.rename_columns(titles).replace_schema_metadata(cells.schema.metadata),
