@@ -1,8 +1,10 @@
 """`fastsoftimpute fit`."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
-from . import arguments
+from ..collective import gather, is_first, together
+from . import arguments, job
 from .steps import check_outputs, save_plot, silence_baseline_warning, summarise
 
 HELP = "fit a recommender to (user, item, rating) rows"
@@ -11,6 +13,7 @@ examples:
   fastsoftimpute fit ratings.csv -o model.fsi
   fastsoftimpute fit 2023.parquet 2024.parquet --columns buyer,sku,stars -o model.fsi
   fastsoftimpute fit training_set/ -o netflix.fsi --plot path.png
+  mpiexec -n 8 fastsoftimpute fit --mpi parts/ --checkpoint saved --resume -o model.fsi
 """
 
 
@@ -33,23 +36,37 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_summary(parser)
     arguments.add_model(parser)
     arguments.add_reading(parser)
+    job.add_arguments(parser)
 
 
 def run(args: Namespace) -> None:
+    with job.communicator(args) as comm:
+        _fit(args, comm)
+
+
+def _fit(args: Namespace, comm: Any) -> None:
     from ..estimators.ratings import RepeatedRating
     from ..estimators.recommender import Recommender
-    from ..files.ratings import list_files, read_ratings
+    from ..files.ratings import list_files
     from ..files.sheet import counted, listed
 
     if args.output == "-":
         raise ValueError("a model cannot go to standard output; give -o a file's name")
-    files = list_files(args.ratings)
-    check_outputs(args, files)
-    ratings = read_ratings(files, columns=args.columns, **arguments.reading(args))
+    with together(comm):
+        files = list_files(args.ratings)
+        if is_first(comm):
+            check_outputs(args, files)
+    ratings = job.read_share(files, comm, columns=args.columns, **arguments.reading(args))
     silence_baseline_warning(args)
-    model = Recommender(duplicates=args.duplicates, **arguments.model(args))
+    model = Recommender(duplicates=args.duplicates, comm=comm, **arguments.model(args))
     try:
-        model.fit(ratings.users, ratings.items, ratings.values)
+        model.fit(
+            ratings.users,
+            ratings.items,
+            ratings.values,
+            checkpoint=args.checkpoint,
+            resume=args.resume,
+        )
     except RepeatedRating as error:
         raise ValueError(
             f"user {error.user} rates item {error.item} more than once (the columns read were "
@@ -57,9 +74,15 @@ def run(args: Namespace) -> None:
         ) from None
     if args.output:
         model.save(args.output)
-    save_plot(model, args.plot)
+    shares = gather(comm, (len(ratings.values), len(model.users_)))
+    with together(comm):
+        if is_first(comm):
+            save_plot(model, args.plot)
+    if not is_first(comm):
+        return
 
-    sizes = {"rating": len(ratings.values), "user": len(model.users_), "item": len(model.items_)}
+    n_ratings, n_users = map(sum, zip(*shares, strict=True))
+    sizes = {"rating": n_ratings, "user": n_users, "item": len(model.items_)}
     columns = dict(zip(("user", "item", "rating"), ratings.columns, strict=True))
     lines = [
         f"Read {listed(args.ratings)}: {', '.join(counted(n, x) for x, n in sizes.items())} "

@@ -295,7 +295,7 @@ class Recommender:
             return np.take(self._profiles(labels, with_seen=False).index.find(labels) >= 0, codes)
 
     def save(self, path: FilePath) -> None:
-        """Write the model to a file that `load` opens. It tells who rated what, but not how.
+        """Write the model, with who rated what, to a file that `load` opens.
 
         With `comm`, the first process writes one ordinary file with every process's users.
         """
