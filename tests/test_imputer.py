@@ -157,6 +157,20 @@ def test_tiny_tables(X, lam, method):
     assert_array_equal(filled[~np.isnan(X)], np.array(X)[~np.isnan(X)])
 
 
+@pytest.mark.filterwarnings("ignore:No value is observed")
+@pytest.mark.filterwarnings("ignore::fastsoftimpute.BaselineWarning")
+@pytest.mark.parametrize("seed", range(30))
+def test_random_small_tables_are_filled_within_their_bounds(seed):
+    rng = np.random.default_rng(seed)
+    X = np.round(rng.normal(size=rng.integers(1, 25, 2)).cumsum(1), rng.integers(0, 3))
+    X[rng.random(X.shape) < rng.random()] = np.nan
+    imputer = fsi.SoftImputer(method=METHODS[seed % 2])
+    filled = imputer.fit_transform(X)
+    assert ((imputer.bounds_[0] <= filled) & (filled <= imputer.bounds_[1])).all()
+    assert_array_equal(filled[~np.isnan(X)], X[~np.isnan(X)])
+    assert_array_equal(imputer.transform(X[:1]), filled[:1])
+
+
 def test_a_table_without_gaps_prepares_for_new_rows():
     truth, X = problem(250)
     assert error(fsi.SoftImputer().fit(truth[:150]).transform(X[150:]), truth[150:], X[150:]) < 0.5

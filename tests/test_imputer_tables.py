@@ -1,5 +1,6 @@
 """The kinds of table that SoftImputer takes and returns."""
 
+import itertools
 from decimal import Decimal
 
 import fastsoftimpute as fsi
@@ -118,12 +119,12 @@ def test_a_sparse_matrix_is_refused_since_its_zeros_are_ambiguous():
         fill(scipy.sparse.csr_array(np.eye(3)))
 
 
-@pytest.mark.parametrize("make", FRAMES)
-@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize(
+    ("make", "output"),
+    [*itertools.product(FRAMES[:2], ["default", "pandas", "polars"]), (pa.table, "default")],
+)
 def test_columns_are_matched_by_name(make, output):
     imputer = fsi.SoftImputer(0.3).set_output(transform=output).fit(pd.DataFrame(COLUMNS))
-    if make is pa.table and output != "default":
-        pytest.skip("scikit-learn does not convert PyArrow tables")
     filled = imputer.transform(make({name: COLUMNS[name] for name in "cab"}))
     assert_array_equal(values(filled), fill(ARRAY))
     with pytest.raises(ValueError, match="missing: 'b'; not seen in fit: 'z'"):

@@ -181,8 +181,9 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
                 training, choice.lam, rank_max=choice.rank_max, warm_start=start, **solver
             )
         fit = refine(training, soft, self.method, **solver)
-        if fit.stop_reason != "rank_max":  # a bound that was asked for is in the report
-            warn_unless_converged(fit, self.tol, stacklevel=4)
+        solved = fit if self.method == "hard" else soft
+        if solved.stop_reason != "rank_max":  # a bound that was asked for is in the report
+            warn_unless_converged(solved, self.tol, stacklevel=4)
         fold_in = FoldIn.of(fit, training, soft)
 
         self.fit_, self._fold_in, self._copies, self.bounds_ = fit, fold_in, copies, bounds
