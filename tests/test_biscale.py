@@ -124,6 +124,19 @@ def test_sparse_input_and_threads_change_no_bit():
     np.testing.assert_allclose(np.nanstd(found.to_dense(), 0), 1, atol=1e-5)
 
 
+@pytest.mark.parametrize("flags", list(itertools.product([False, True], repeat=4)))
+def test_a_sparse_matrix_of_zeros_is_scaled_as_its_dense_form_is(flags):
+    X = np.nan_to_num(table())
+    X[:, 0] = 0
+    options = {**dict(zip(PARTS, flags, strict=True)), "tol": 1e-10}
+    matrix, scaling = fsi.biscale_sparse(scipy.sparse.coo_matrix(X[:, 1:]), **options)
+    z = matrix @ np.eye(19)
+    np.testing.assert_allclose(z, fsi.biscale(X[:, 1:], **options).to_dense(), atol=1e-7)
+    np.testing.assert_allclose(scaling.restore(*np.indices(z.shape), z), X[:, 1:], atol=1e-9)
+    matrix, _ = fsi.biscale_sparse(scipy.sparse.csr_array(X), row_center=False, row_scale=False)
+    np.testing.assert_array_equal(matrix @ np.eye(20)[0], 0)
+
+
 def test_running_out_of_iterations_warns():
     with pytest.warns(fsi.ConvergenceWarning, match="max_iter=2"):
         assert_invertible(fsi.biscale(table(), max_iter=2), table())

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ._core import kernel_level as kernel_level
     from ._core import kernel_levels as kernel_levels
     from .biscaling import biscale as biscale
+    from .biscaling_sparse import biscale_sparse as biscale_sparse
     from .estimators.imputer import SoftImputer as SoftImputer
     from .estimators.recommender import Recommender as Recommender
     from .estimators.report import BaselineWarning as BaselineWarning
@@ -61,6 +62,7 @@ _MODULES = {
     "SparsePlusLowRank": "linalg",
     "Table": "files.table",
     "biscale": "biscaling",
+    "biscale_sparse": "biscaling_sparse",
     "concave_impute": "nonconvex",
     "hard_impute": "nonconvex",
     "hard_impute_path": "nonconvex",

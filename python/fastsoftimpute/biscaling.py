@@ -1,7 +1,7 @@
 """Standardising the rows and the columns of an incomplete matrix at once."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,15 @@ from .arrays import Floats, as_count, as_floats, as_threads
 from .incomplete import Incomplete
 from .scaling import Scaling
 from .solve import ConvergenceWarning
+
+
+class Margin(NamedTuple):
+    """The rows' or the columns' centres and scales, and which of them are to be estimated."""
+
+    center: Floats
+    scale: Floats
+    estimate_center: bool
+    estimate_scale: bool
 
 
 def biscale(
@@ -68,31 +77,33 @@ def estimate_scaling(
         raise ValueError(f"tol must be at least 0, not {tol}")
     *vectors, change = _core.biscale(
         X._observed,
-        _margin(*rows, X.shape[0], "row"),
-        _margin(*cols, X.shape[1], "col"),
+        as_margin(*rows, X.shape[0], "row"),
+        as_margin(*cols, X.shape[1], "col"),
         tol,
         as_count(max_iter, "max_iter", 1),
         as_threads(n_threads),
     )
+    warn_unless_settled(change, tol, max_iter, stacklevel=4)
+    return Scaling(*vectors)
+
+
+def warn_unless_settled(change: float, tol: float, max_iter: int, stacklevel: int) -> None:
     if not change <= tol:
         warnings.warn(
             f"biscale has not converged: its last iteration moved the values by {change:.2g} "
             f"(tol={tol:g}). The scaling is still invertible. Raise max_iter={max_iter}, or leave "
             "out row_scale or col_scale.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
-    return Scaling(*vectors)
 
 
-def _margin(
-    center: ArrayLike, scale: ArrayLike, count: int, side: str
-) -> tuple[Floats, Floats, bool, bool]:
+def as_margin(center: ArrayLike, scale: ArrayLike, count: int, side: str) -> Margin:
     centers, estimate_center = _start(center, 0.0, count, f"{side}_center")
     scales, estimate_scale = _start(scale, 1.0, count, f"{side}_scale")
     if (scales <= 0).any():
         raise ValueError(f"{side}_scale must be above 0, but holds {scales.min()}")
-    return centers, scales, estimate_center, estimate_scale
+    return Margin(centers, scales, estimate_center, estimate_scale)
 
 
 def _start(given: ArrayLike, neutral: float, count: int, name: str) -> tuple[Floats, bool]:
