@@ -79,6 +79,14 @@ def test_candidates_can_be_narrowed(model):
     assert set(model.recommend(-1, 60, min_ratings=62).items) == {None, *np.where(counts >= 62)[0]}
 
 
+def test_popularity_changes_the_order_and_not_the_scores(model):
+    predicted = model.predict(3, range(60))
+    order = np.argsort(-(predicted + 4 * np.log2(np.bincount(STARS.items))))[:10]
+    items, scores = model.recommend(3, popularity=4, exclude_seen=False)
+    assert_array_equal(items, order)
+    assert_allclose(scores, predicted[order])
+
+
 def test_items_with_a_few_perfect_ratings_do_not_swamp_the_lists():
     rng = np.random.default_rng(0)
     stars = STARS._replace(ratings=STARS.ratings.clip(1, 5))

@@ -40,36 +40,40 @@ def exchange(comm: Any, piece_for: Callable[[int], T]) -> list[T]:
 
     Pieces are made one at a time, which bounds the memory that they take.
     """
+    received = {comm.Get_rank(): piece_for(comm.Get_rank())}
+    with link(comm) as line:
+        for target, source in rounds(comm):
+            received[source] = line.sendrecv(piece_for(target), target, source=source)
+    return [received[source] for source in range(comm.Get_size())]
+
+
+def rounds(comm: Any) -> Iterator[tuple[int, int]]:
+    """Yield whom to send to and whom to receive from, until each rank has met every other."""
     rank, size = comm.Get_rank(), comm.Get_size()
-    received = {rank: piece_for(rank)}
-    with _link(comm) as link:
-        for step in range(1, size):
-            target, source = (rank + step) % size, (rank - step) % size
-            received[source] = link.sendrecv(piece_for(target), target, source=source)
-    return [received[source] for source in range(size)]
+    return (((rank + step) % size, (rank - step) % size) for step in range(1, size))
 
 
 def one_by_one(comm: Any, piece: T, take: Callable[[T], object]) -> None:
     """Have the first process `take` each one's piece in turn, so that it never holds two."""
-    with _link(comm) as link:
+    with link(comm) as line:
         for source in range(comm.Get_size()):
             if source > 0 and comm.Get_rank() == source:
-                link.send(piece, 0)
+                line.send(piece, 0)
             with together(comm):
                 if is_first(comm):
-                    take(link.recv(source=source) if source > 0 else piece)
+                    take(line.recv(source=source) if source > 0 else piece)
 
 
 @contextmanager
-def _link(comm: Any) -> Iterator[Any]:
+def link(comm: Any) -> Iterator[Any]:
     """Yield a communicator apart from the caller's messages, for arrays of any size, uncopied."""
     from mpi4py.util import pkl5
 
-    link = pkl5.Intracomm(comm.Dup())
+    line = pkl5.Intracomm(comm.Dup())
     try:
-        yield link
+        yield line
     finally:
-        link.Free()
+        line.Free()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,8 +60,9 @@ def hashes(labels: Labels, seed: int = 0) -> NDArray[np.uint32]:
 
     It depends on the label's text, so ids that a file gives as "7" are treated as 7 would be.
     """
-    texts = (_text(label).encode(errors="replace") for label in labels.tolist())
-    mixed = np.fromiter(map(zlib.crc32, texts), np.uint64, len(labels))
+    texts = map(str if labels.dtype == np.int64 else _text, labels.tolist())
+    encoded = map(methodcaller("encode", errors="replace"), texts)
+    mixed = np.fromiter(map(zlib.crc32, encoded), np.uint64, len(labels))
     mixed += np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # a checksum is linear: break that
         mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(factor)

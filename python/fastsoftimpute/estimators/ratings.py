@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, as_floats
 from ..incomplete import Duplicates, Incomplete
@@ -60,10 +61,11 @@ class Ratings:
             raise ValueError(f"the columns must be one-dimensional and equally long, not {shapes}")
         return cls(users, items, rows, cols, columns["ratings"], columns.get("weights"))
 
-    def take(self, keep: Any) -> "Ratings":
-        """Return the ratings that `keep` indexes, with the same labels."""
-        weights = None if self.weights is None else self.weights[keep]
-        rows, cols, values = self.rows[keep], self.cols[keep], self.values[keep]
+    def take(self, keep: NDArray[np.bool_]) -> "Ratings":
+        """Return the ratings where `keep` is true, with the same labels."""
+        kept = np.flatnonzero(keep)  # several times as fast as masking each column
+        weights = None if self.weights is None else self.weights[kept]
+        rows, cols, values = self.rows[kept], self.cols[kept], self.values[kept]
         return replace(self, rows=rows, cols=cols, values=values, weights=weights)
 
     def matrix(self, duplicates: Duplicates, n_threads: int | None) -> Incomplete:

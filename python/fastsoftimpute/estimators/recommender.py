@@ -244,6 +244,7 @@ class Recommender:
         *,
         min_ratings: int | None = None,
         among: Any = None,
+        popularity: float = 0.0,
         exclude_seen: bool = True,
     ) -> Recommendations:
         """Return the `n` items with the highest predictions that each user has not rated.
@@ -255,6 +256,8 @@ class Recommender:
             min_ratings: Leave out items with fewer ratings. By default, items with only a handful,
                 whose predictions are mostly chance, are used just to fill a list that is short.
             among: Ids of the only items to choose from. Unknown ones are ignored.
+            popularity: Ranks an item higher by this many rating points for each doubling of its
+                number of ratings. The scores are still the predictions.
             exclude_seen: False lets in the items that the user has rated.
         """
         with never_hanging(self.comm):
@@ -262,6 +265,8 @@ class Recommender:
             with together(self.comm):
                 n = min(as_count(n, "n", 0), len(self._items))
                 least = as_count(1 if min_ratings is None else min_ratings, "min_ratings", 0)
+                if not (isinstance(popularity, numbers.Real) and math.isfinite(popularity)):
+                    raise ValueError(f"popularity must be a finite number, not {popularity!r}")
                 asked = encode(self.users_ if users is None else users, "users")
                 allowed = np.ones(len(self._items), bool)
                 if among is not None:
@@ -270,14 +275,16 @@ class Recommender:
             counts = self._counts()
             allowed &= counts >= least
             rare = counts < (_handful(counts) if min_ratings is None else 0)
+            bonus = popularity * np.log2(np.maximum(counts, 1))
+            fit = replace(self.fit_, col_offsets=bonus + np.asarray(self.fit_.col_offsets))
             profiles, rows = self._find_users(asked.labels, exclude_seen)
             cols, scores = profiles.best_items(
-                rows[asked.codes], self.fit_, allowed, rare, n, exclude_seen, self._threads
+                rows[asked.codes], fit, allowed, rare, n, exclude_seen, self._threads
             )
         found = self._items.labels[cols]
         if (cols < 0).any():
             found = np.where(cols < 0, None, found)  # type: ignore[call-overload]
-        scores.clip(*self.rating_range_, out=scores)
+        scores = (scores - bonus[cols]).clip(*self.rating_range_)
         if users is not None and is_single(users):
             return Recommendations(found[0], scores[0])
         return Recommendations(found, scores)

@@ -3,13 +3,14 @@
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..collective import exchange, gather, is_first, one_by_one, together
+from ..collective import exchange, gather, is_first, link, one_by_one, rounds, together
 from ..fit import Fit
 from .ids import Codes, Index, Labels, encode, hashes, join
 from .profiles import Profiles, starts_of
@@ -29,33 +30,42 @@ def to_owners(given: Ratings, comm: Any) -> Ratings:
     Ratings keep their order: that of the ranks that gave them, then their own.
     """
     items = encode(join(gather(comm, given.items)), "items").labels
-    columns = Index(items).find(given.items)
+    if not np.array_equal(given.items, items):
+        given = replace(given, cols=Index(items).find(given.items).take(given.cols))
     owner = owners(given.users, comm)
-
-    def piece_for(rank: int) -> Ratings:
-        theirs = owner == rank
-        piece = given.take(theirs[given.rows])
-        rows = (np.cumsum(theirs, dtype=np.int32) - 1)[piece.rows]
-        return replace(
-            piece, users=given.users[theirs], items=items[:0], rows=rows, cols=columns[piece.cols]
-        )
-
-    pieces = exchange(comm, piece_for)
-    codes, users = encode(join(piece.users for piece in pieces), "users")
-    starts = starts_of(np.array([len(piece.users) for piece in pieces]))
+    target = owner.astype(np.min_scalar_type(comm.Get_size())).take(given.rows)
+    dealer = _Dealer([np.flatnonzero(target == rank) for rank in range(comm.Get_size())], comm)
     weights = None
-    if any(piece.weights is not None for piece in pieces):
-        weights = np.concatenate(
-            [np.ones(len(p.values)) if p.weights is None else p.weights for p in pieces]
-        )
-    return Ratings(
-        users,
-        items,
-        np.concatenate([codes[start:][p.rows] for start, p in zip(starts, pieces, strict=False)]),
-        np.concatenate([piece.cols for piece in pieces]),
-        np.concatenate([piece.values for piece in pieces]),
-        weights,
-    )
+    if any(gather(comm, given.weights is not None)):
+        weights = dealer.deal(np.ones(len(target)) if given.weights is None else given.weights)
+    rows, cols, values = map(dealer.deal, (given.rows, given.cols, given.values))
+
+    # Rows arrive in their senders' numbering.
+    named = exchange(comm, lambda rank: (given.users[owner == rank], np.flatnonzero(owner == rank)))
+    codes, users = encode(join(ids for ids, _ in named), "users")
+    for part, (_, theirs) in zip(dealer.parts, named, strict=True):
+        renumbered = np.zeros(theirs.max(initial=-1) + 1, np.int32)
+        renumbered[theirs], codes = np.split(codes, [len(theirs)])
+        rows[part] = renumbered[rows[part]]
+    return Ratings(users, items, rows, cols, values, weights)
+
+
+class _Dealer:
+    """Sends the elements `picks[r]` of a column to rank r. Those from rank r land in `parts[r]`."""
+
+    def __init__(self, picks: list[NDArray[np.intp]], comm: Any) -> None:
+        self._picks, self._comm = picks, comm
+        starts = starts_of(np.array(comm.alltoall([len(pick) for pick in picks])))
+        self.parts = [slice(start, end) for start, end in pairwise(starts)]
+
+    def deal(self, column: NDArray[Any]) -> NDArray[Any]:
+        received, rank = np.empty(self.parts[-1].stop, column.dtype), self._comm.Get_rank()
+        column.take(self._picks[rank], out=received[self.parts[rank]], mode="clip")  # unbuffered
+        with link(self._comm) as line:
+            for target, source in rounds(self._comm):
+                place = received[self.parts[source]]
+                line.Sendrecv(column[self._picks[target]], target, recvbuf=place, source=source)
+        return received
 
 
 def fetch(held: list[Profiles], users: Labels, with_seen: bool, comm: Any) -> Profiles:
