@@ -52,14 +52,31 @@ void product(const Product<Real>& p) {
 }
 
 template <class Real>
-void energy(const Real* rows, const double* weights, Size count, Size width, Real* out) {
+void moments(const Real* rows, const double* weights, const Real* scales, Size count, Size width,
+             Real* out) {
     for (Size t = 0; t < width; t += lanes<Real>) {
-        Vector<Real> sum{};
+        Vector<Real> second{};
+        Vector<Real> fourth{};
         for (Size i = 0; i < count; ++i) {
             const auto a = load(rows + i * width + t);
-            sum += a * static_cast<Real>(weights[i]) * a;
+            const auto square = a * load(scales + t) * a;
+            const auto weighted = square * static_cast<Real>(weights[i]);
+            second += weighted;
+            fourth += weighted * square;
         }
-        store(out + t, load(out + t) + sum);
+        store(out + t, load(out + t) + second);
+        store(out + width + t, load(out + width + t) + fourth);
+    }
+}
+
+template <class Real>
+void extrapolate(Real* now, Real* before, const Real* momentum, Size count, Size width) {
+    for (Size i = 0; i < count; ++i, now += width, before += width) {
+        for (Size t = 0; t < width; t += lanes<Real>) {
+            const auto x = load(now + t);
+            store(now + t, x + (x - load(before + t)) * load(momentum + t));
+            store(before + t, x);
+        }
     }
 }
 

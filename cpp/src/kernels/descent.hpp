@@ -41,10 +41,12 @@ FSI_INLINE Real ratio(Real top, Real bottom) {
 }
 
 template <class Real>
-void start_descent(const Descent<Real>& rows, const Real* gradient) {
+double start_descent(const Descent<Real>& rows, const Real* gradient) {
+    double penalty = 0;
     for (Size i = 0; i < rows.count; ++i, gradient += rows.width) {
         const DescentRow<Real> row(rows, i);
         Vector<Real> promise{};
+        Vector<Real> squares{};
         for (Size t = 0; t < rows.width; t += lanes<Real>) {
             const auto a = load(row.a + t);
             const auto g = load(gradient + t) - row.ridge(t) * a;
@@ -54,9 +56,12 @@ void start_descent(const Descent<Real>& rows, const Real* gradient) {
             store(row.g + t, g * searched);
             store(row.p + t, scaled * searched);
             promise += g * (scaled * searched);
+            squares += a * row.ridge(t) * a;
         }
         rows.promise[i] = total<Real>(promise);
+        penalty += total<Real>(squares);
     }
+    return penalty;
 }
 
 template <class Real>

@@ -87,16 +87,21 @@ struct Kernels {
     void (*scatter)(const Pass<Real>&, const Real* coefficients, const Real* own, Real* out);
 
     // Sets g, p and the promise from the loss's gradient, and moves the lanes of fixed step.
-    void (*start_descent)(const Descent<Real>&, const Real* gradient);
+    // Returns Σ ridge · a² from before.
+    double (*start_descent)(const Descent<Real>&, const Real* gradient);
     // One conjugate-gradient step, given minus the loss's Hessian times p.
     void (*continue_descent)(const Descent<Real>&, const Real* bent);
     // The last step, given p · Hp, which is taken as at least `trust` times the diagonal model's.
     void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust);
 
     void (*product)(const Product<Real>&);
-    // out += Σ_i weights[i] · rows[i]², lane by lane.
-    void (*energy)(const Real* rows, const double* weights, std::int64_t count, std::int64_t width,
-                   Real* out);
+    // Lane by lane, with s = scales · rows[i]²: adds Σ_i weights[i] · s to out's first row, and
+    // Σ_i weights[i] · s² to its second.
+    void (*moments)(const Real* rows, const double* weights, const Real* scales, std::int64_t count,
+                    std::int64_t width, Real* out);
+    // (now, before) ← (now + momentum · (now − before), now), with a momentum for each lane.
+    void (*extrapolate)(Real* now, Real* before, const Real* momentum, std::int64_t count,
+                        std::int64_t width);
 };
 
 struct KernelSet {

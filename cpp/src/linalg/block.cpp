@@ -106,13 +106,19 @@ Small cross(const Context& context, const Block<Real>& x, Index x_cols, const Bl
 }
 
 template <class Real>
-Vector energy(const Context& context, const Block<Real>& x, const double* weights) {
+Moments moments(const Context& context, const Block<Real>& x, const double* weights,
+                const Vector& squares) {
+    Block<Real> scales(1, x.width());
+    scales.view(x.width()) = squares.cwiseInverse().transpose().cast<Real>();
     const auto add_panel = [&](Index begin, Index end, Block<Real>& sum) {
-        context.kernels<Real>().energy(x[begin], weights + begin, end - begin, x.width(), sum[0]);
+        context.kernels<Real>().moments(x[begin], weights + begin, scales[0], end - begin,
+                                        x.width(), sum[0]);
     };
-    return sum_over_panels<Real>(context, x.rows(), 1, x.width(),
-                                 static_cast<double>(x.width()) / 4, add_panel)
-        .transpose();
+    const Small sums = sum_over_panels<Real>(context, x.rows(), 2, x.width(),
+                                             static_cast<double>(x.width()) / 4, add_panel)
+                           .transpose();
+    const Eigen::ArrayXd kurtosis = sums.col(1).array() / sums.col(0).array().square();
+    return {sums.col(0).cwiseProduct(squares), kurtosis.isFinite().select(kurtosis, 0)};
 }
 
 template <class Real>
@@ -147,8 +153,8 @@ template Small cross(const Context&, const Block<float>&, Index, const Block<flo
                      const double*);
 template Small cross(const Context&, const Block<double>&, Index, const Block<double>&, Index,
                      const double*);
-template Vector energy(const Context&, const Block<float>&, const double*);
-template Vector energy(const Context&, const Block<double>&, const double*);
+template Moments moments(const Context&, const Block<float>&, const double*, const Vector&);
+template Moments moments(const Context&, const Block<double>&, const double*, const Vector&);
 template void add_product(const Context&, const Block<float>&, const Small&, Block<float>&);
 template void add_product(const Context&, const Block<double>&, const Small&, Block<double>&);
 template void transform(const Context&, Block<float>&, const Small&);

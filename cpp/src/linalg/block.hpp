@@ -85,9 +85,16 @@ Small gram(const Context& context, const Block<Real>& x, Index cols,
     return cross(context, x, cols, x, cols, weights);
 }
 
-// Σ_i weights[i] · x[i]², lane by lane.
+// Lane by lane.
+struct Moments {
+    Vector second;    // Σ_i weights[i] · x[i]²
+    Vector kurtosis;  // Σ_i weights[i] · x[i]⁴ / second²
+};
+
+// `squares` is roughly each lane's squared norm, to keep the fourth powers in range.
 template <class Real>
-Vector energy(const Context& context, const Block<Real>& x, const double* weights);
+Moments moments(const Context& context, const Block<Real>& x, const double* weights,
+                const Vector& squares);
 
 // out += x · map, where map has a row for each column of x that is read.
 template <class Real>

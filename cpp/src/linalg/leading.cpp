@@ -58,7 +58,7 @@ Small next_vectors(const Operator& w, const LowRank& found, Index count, double 
     const double noise = found.rank() == 0 ? 0 : 1e-14 * found.d[0];
     if (shifted.calibrate(start) <= noise * noise) return Small(n, 0);
     Spectra::SymEigsSolver<ShiftedGram> solver(shifted, count,
-                                               std::min(n, std::max(2 * count + 1, count + 24)));
+                                               std::min(n, std::max(2 * count + 1, count + 14)));
     solver.init(start.data());
     solver.compute(Spectra::SortRule::LargestAlge, 1000, accuracy);
     Small vectors = solver.eigenvectors();
@@ -86,6 +86,17 @@ Index count_sound(const Operator& w, const LowRank& z, double accuracy) {
     return sound;
 }
 
+// Compares rough counts of cycles for an SVD of all of W and for Lanczos.
+bool whole_is_cheaper(const Operator& w, Index count) {
+    const auto n = static_cast<double>(w.cols());
+    const double m = w.context.sum(static_cast<double>(w.rows()));
+    const double entries = w.context.sum(static_cast<double>(w.pattern.size()));
+    const double products = 4 * static_cast<double>(count) + 30;
+    const double whole = entries * n / 4 + m * n * (n / 3 + 10) + 10 * n * n * n;
+    return n <= 20 || whole < products * (3 * entries + (m + n) * static_cast<double>(w.rank) +
+                                          n * products + 1e4);
+}
+
 }  // namespace
 
 LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random) {
@@ -97,19 +108,28 @@ LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random
     // Lanczos sees one vector of a tied value, so the search goes on from new random starts until
     // it finds nothing that belongs among the leading values.
     Index count = std::min(wanted.first_try, wanted.most);
+    bool only_checking = false;
     for (int round = 0; count > 0; ++round) {
         require<std::runtime_error>(round < 100 + wanted.most, "the partial SVD did not converge");
-        if (n <= std::max<Index>(40, 2 * (found.rank() + count) + 1)) {
+        if (n <= 2 * (found.rank() + count) + 1 || whole_is_cheaper(w, count)) {
             found = restrict_to(w, Small::Identity(n, n));
             trim();
             break;
         }
         const bool full = found.rank() == wanted.most;
         const double bar = full ? found.d[found.rank() - 1] * (1 + wanted.accuracy) : wanted.above;
+        const auto top_of = [&](const Small& vectors) {
+            return vectors.cols() == 0
+                       ? 0
+                       : std::sqrt(w.context.sum(w.times(Vector(vectors.col(0))).squaredNorm()));
+        };
+        // A rough search is enough to show that what is left is well under the bar.
+        const double rough = std::max(wanted.accuracy, 1e-3);
+        if (only_checking &&
+            top_of(next_vectors(w, found, 1, rough, random)) * (1 + 2 * rough) <= bar)
+            break;
         const Small fresh = next_vectors(w, found, count, wanted.accuracy, random);
-        if (fresh.cols() == 0) break;
-        const double top = std::sqrt(w.context.sum(w.times(Vector(fresh.col(0))).squaredNorm()));
-        if (top <= bar) break;
+        if (top_of(fresh) <= bar) break;
 
         const Index before = found.rank();
         Small basis(n, before + fresh.cols());
@@ -119,8 +139,9 @@ LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random
             found.rank() < basis.cols() || found.d[found.rank() - 1] <= wanted.above;
         trim();
         found.truncate(count_sound(w, found, wanted.accuracy));
-        const bool only_checking = round == 0 && (passed_threshold || found.rank() == wanted.most);
-        count = only_checking
+        only_checking = passed_threshold || found.rank() == wanted.most;
+        if (only_checking && !wanted.check_ties) break;
+        count = only_checking && round == 0
                     ? 1
                     : std::min(wanted.most,
                                std::max<Index>(4, found.rank() - before + found.rank() / 4));

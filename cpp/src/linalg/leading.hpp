@@ -9,9 +9,10 @@
 namespace fastsoftimpute::detail {
 
 struct Wanted {
-    Index first_try = 1;      // How many to look for at first,
-    Index most = 1;           // and in all.
-    double above = 0;         // Values up to this are of no interest.
+    Index first_try = 1;  // How many to look for at first,
+    Index most = 1;       // and in all.
+    double above = 0;     // Values up to this are of no interest.
+    bool check_ties = true;
     double accuracy = 1e-12;  // Of the residuals of WᵀW, relative to its norm.
 };
 

@@ -63,7 +63,7 @@ Small times(const Context& context, const Small& a, const Small& b) {
 Whitening whiten(const Context& context, const Small& gram, double rounding) {
     require_finite(gram);
     if (gram.size() == 0) return {{}, {}, 1};
-    const Vector norms = gram.diagonal().cwiseSqrt();
+    const Vector norms = gram.diagonal().cwiseMax(0).cwiseSqrt();
     const Vector inverse_norms = (norms.array() > 0).select(norms.cwiseInverse(), 0);
     Small cosines = inverse_norms.asDiagonal() * gram * inverse_norms.asDiagonal();
     double shift = 0;

@@ -24,9 +24,10 @@ struct Slack {
                (constant - t * linear + t * t * quadratic);
     }
 
-    // The largest σ at which the slack is at most `allowed`, by bisection on t; 0 if there is none.
+    // The largest σ at which the slack is at most `allowed`, by bisection on t; −1 if there is
+    // none.
     double level(double allowed) const {
-        if (at(lambda) > allowed) return 0;
+        if (at(lambda) > allowed) return -1;
         double good = 1;
         double bad = 0;
         for (int step = 0; step < 55; ++step) {
@@ -37,18 +38,20 @@ struct Slack {
     }
 };
 
-// Makes the residual a dual point for the offsets.
+// Makes the residual a dual point, by refitting the offsets. Under a firm ridge the mean is enough.
 template <class Real>
-void admit_offsets(const Task& task, const OffsetValues& offsets, bool as_unpenalised,
-                   Real* residual, Slack& slack) {
-    OffsetValues moved = offsets;
-    const auto [sums, decrease] = as_unpenalised ? refit_offsets(task, residual, moved, 0)
-                                                 : refit_mean(task, residual, moved);
-    slack.loss -= 2 * decrease;
-    slack.constant = decrease + task.offset_ridge * task.squares(offsets) / 2;
-    if (as_unpenalised) return;
+void admit_offsets(const Task& task, OffsetValues offsets, Real* residual, Slack& slack) {
+    const double before = task.squares(offsets);
+    // Dividing by a smaller ridge would magnify rounding. Sums of zero are valid for any ridge.
+    const double ridge = task.offset_ridge < 1e-12 ? 0 : task.offset_ridge;
+    const auto [sums, decrease] = ridge < 0.05 ? refit_offsets(task, residual, offsets, ridge)
+                                               : refit_mean(task, residual, offsets);
+    const double after = task.squares(offsets);
+    slack.loss += ridge * (before - after) - 2 * decrease;
+    slack.constant = decrease + (ridge * after + (task.offset_ridge - ridge) * before) / 2;
+    if (ridge == 0) return;
     slack.linear = task.context.sum(sums.rows.dot(offsets.rows)) + sums.cols.dot(offsets.cols);
-    slack.quadratic = task.squares(sums) / (2 * task.offset_ridge);
+    slack.quadratic = task.squares(sums) / (2 * ridge);
 }
 
 template <class Real>
@@ -79,15 +82,13 @@ Certificate certify(const Task& task, const Factors<Real>& factors, double toler
     const double lambda = task.shrinkage.lambda;
     Residual<Real> residual = residual_of(task, factors);
     const OffsetValues offsets = offsets_of(task, factors);
-    const double offset_squares = task.squares(offsets);
-    const double objective = task.objective(residual.loss, factors.d, offset_squares);
+
+    const double objective = task.objective(residual.loss, factors.d, task.squares(offsets));
     if (objective == 0) return {0, 0, 0, 0, true, false};
 
     Slack slack{lambda, residual.loss, lambda * factors.d.sum()};
     if (task.has_offsets()) {
-        const bool slight = task.offset_ridge < 1e-3 &&
-                            task.offset_ridge * offset_squares <= tolerance * objective / 4;
-        admit_offsets(task, offsets, slight, residual.values.data(), slack);
+        admit_offsets(task, offsets, residual.values.data(), slack);
         residual.times_b =
             Sparse<Real>(task.context, task.entries(), residual.values.data()).times(factors.b);
     }

@@ -48,6 +48,49 @@ Point to_point(const Task& task, const Factors<Real>& factors) {
 }
 
 template <class Real>
+void recentre_offsets(const Task& task, Factors<Real>& factors) {
+    const auto recentre = [&](const Side& side, Block<Real>& factor, Index lane) {
+        if (!side.has_offsets) return;
+        auto column = factor.view(factor.width()).col(lane);
+        const Vector offsets = column.template cast<double>();
+        const double shift = side.context.sum(offsets.sum()) / side.occupied_count;
+        column = (offsets - shift * side.occupied).cast<Real>();
+        factors.mean += shift;
+    };
+    recentre(task.rows, factors.a, factors.row_offset_lane());
+    recentre(task.cols, factors.b, factors.col_offset_lane());
+}
+
+template <class Real>
+void extrapolate(const Task& task, const Vector& lane_momentum, double offset_momentum,
+                 Factors<Real>& now, Factors<Real>& before) {
+    Block<Real> momentum(1, now.width());
+    if (before.width() > 0) {
+        momentum.view(now.rank()) = lane_momentum.transpose().cast<Real>();
+        if (task.rows.has_offsets)
+            momentum[0][now.row_offset_lane()] = static_cast<Real>(offset_momentum);
+        if (task.cols.has_offsets)
+            momentum[0][now.col_offset_lane()] = static_cast<Real>(offset_momentum);
+        const double moved = now.mean - std::exchange(before.mean, now.mean);
+        now.mean += offset_momentum * moved;
+    } else {
+        before = {Block<Real>(now.a.rows(), now.width()),
+                  Block<Real>(now.b.rows(), now.width()),
+                  {},
+                  0,
+                  now.mean};
+    }
+    const auto push = [&](Block<Real>& x, Block<Real>& earlier) {
+        x.for_rows(task.context.team, [&](Index begin, Index end) {
+            task.context.kernels<Real>().extrapolate(x[begin], earlier[begin], momentum[0],
+                                                     end - begin, x.width());
+        });
+    };
+    push(now.a, before.a);
+    push(now.b, before.b);
+}
+
+template <class Real>
 Residual<Real> residual_of(const Task& task, const Factors<Real>& factors) {
     const Index size = task.entries().size();
     const std::vector<Index>& chunks = task.rows.chunks;
@@ -66,13 +109,14 @@ Residual<Real> residual_of(const Task& task, const Factors<Real>& factors) {
     return residual;
 }
 
-template Factors<float> to_factors(const Task&, const Point&, Index);
-template Factors<double> to_factors(const Task&, const Point&, Index);
-template OffsetValues offsets_of(const Task&, const Factors<float>&);
-template OffsetValues offsets_of(const Task&, const Factors<double>&);
-template Point to_point(const Task&, const Factors<float>&);
-template Point to_point(const Task&, const Factors<double>&);
-template Residual<float> residual_of(const Task&, const Factors<float>&);
-template Residual<double> residual_of(const Task&, const Factors<double>&);
+#define FSI_INSTANTIATE(Real)                                                                      \
+    template Factors<Real> to_factors(const Task&, const Point&, Index);                           \
+    template OffsetValues offsets_of(const Task&, const Factors<Real>&);                           \
+    template Point to_point(const Task&, const Factors<Real>&);                                    \
+    template void recentre_offsets(const Task&, Factors<Real>&);                                   \
+    template void extrapolate(const Task&, const Vector&, double, Factors<Real>&, Factors<Real>&); \
+    template Residual<Real> residual_of(const Task&, const Factors<Real>&);
+FSI_INSTANTIATE(float)
+FSI_INSTANTIATE(double)
 
 }  // namespace fastsoftimpute::detail

@@ -21,10 +21,18 @@ struct Factors {
     Vector d;
     Index guards = 0;
     double mean = 0;
+    double faint = 1;  // The squared norm of a guard.
 
     Index rank() const { return d.size(); }
     Index lanes() const { return rank() + guards; }
     Index width() const { return a.width(); }
+    // Roughly the squared norm of each lane.
+    Vector squares() const {
+        Vector all = Vector::Ones(width());
+        all.head(rank()) = (d.array() > 0).select(d, 1);
+        all.segment(rank(), guards).setConstant(faint);
+        return all;
+    }
     Index row_offset_lane() const { return width() - 2; }
     Index col_offset_lane() const { return width() - 1; }
 };
@@ -40,6 +48,15 @@ OffsetValues offsets_of(const Task& task, const Factors<Real>& factors);
 
 template <class Real>
 Point to_point(const Task& task, const Factors<Real>& factors);
+
+// Moves the offsets' averages into the mean, where they cost nothing.
+template <class Real>
+void recentre_offsets(const Task& task, Factors<Real>& factors);
+
+// (now, before) ← (now + momentum · (now − before), now). An empty `before` just becomes a copy.
+template <class Real>
+void extrapolate(const Task& task, const Vector& lane_momentum, double offset_momentum,
+                 Factors<Real>& now, Factors<Real>& before);
 
 // Y = w · (x − fitted) at the entries, with what comes free from the same pass.
 template <class Real>

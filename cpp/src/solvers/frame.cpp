@@ -1,68 +1,175 @@
 #include "solvers/frame.hpp"
 
+#include "support/knob.hpp"
+
 namespace fastsoftimpute::detail {
 namespace {
 
-// One side of adopt_frame. `to_basis` has a column for each lane that is carried over.
+// One factor, known by its Gram matrices, under changes of lanes that are only recorded.
+struct Sketch {
+    Small weighted;  // factorᵀ · D · factor
+    Small plain;     // Without D. Empty if the offsets do not need it.
+    Small map;
+    Index ones, offsets;  // Lanes.
+
+    // Lanes [first, …) += lanes [from, …) · change.
+    void shear(Index from, Index first, const Small& change) {
+        const auto by_columns = [&](Small& x) {
+            x.middleCols(first, change.cols()) += x.middleCols(from, change.rows()) * change;
+        };
+        by_columns(map);
+        for (Small* gram : {&weighted, &plain}) {
+            if (gram->size() == 0) continue;
+            by_columns(*gram);
+            gram->transposeInPlace();
+            by_columns(*gram);
+        }
+    }
+};
+
 template <class Real>
-void rewrite(const Task& task, const Small& to_basis, const Vector& sizes, Index width,
+Sketch sketch(const Task& task, const Side& side, const Block<Real>& factor, Index lanes,
+              Index ones, Index offsets) {
+    const Index cols = task.has_offsets() ? factor.width() : lanes;
+    Sketch out{gram(side.context, factor, cols, side.metric()),
+               {},
+               Small::Identity(cols, cols),
+               ones,
+               offsets};
+    if (side.has_offsets)
+        out.plain = side.weighted ? gram(side.context, factor, cols) : out.weighted;
+    return out;
+}
+
+// (A − 1sᵀ) Bᵀ with the offsets β + Bs is the same fit for any s. Sweeps find the cheapest s
+// slowly, so it is solved for: min ½ Σ_t ridge_t ‖a_t − s_t‖²_D + ½ρ ‖β + Bs − their average‖².
+void trade_with_offsets(const Task& task, const Vector& ridges, Sketch& a, Sketch& b) {
+    const Index rank = ridges.size();
+    if (b.plain.size() == 0 || rank == 0) return;
+    const Small centred = task.offset_ridge * (b.plain - b.plain.col(b.ones) * b.plain.row(b.ones) /
+                                                             b.plain(b.ones, b.ones));
+    Small system = centred.topLeftCorner(rank, rank);
+    system.diagonal() += ridges * a.weighted(a.ones, a.ones) +
+                         1e-5 * task.offset_ridge * b.plain.diagonal().head(rank);
+    const Vector slope =
+        ridges.cwiseProduct(a.weighted.col(a.ones).head(rank)) - centred.col(b.offsets).head(rank);
+    const Small inverse = whiten(task.context, system, 1e-15).inverse;
+    const Vector shift = inverse * (inverse.transpose() * slope);
+    a.shear(a.ones, 0, -shift.transpose());
+    b.shear(0, b.offsets, shift);
+}
+
+// The mean of `values` over the rows that each column of `rotation` draws on.
+Vector blend(const Small& rotation, const Vector& values) {
+    const Small shares = rotation.cwiseAbs2();
+    const Eigen::ArrayXd totals = shares.colwise().sum().transpose();
+    return (totals > 0).select((shares.transpose() * values).array() / totals, values.maxCoeff());
+}
+
+template <class Real>
+void rewrite(const Task& task, const FrameSide& side, const Vector& sizes, Index width,
              Block<Real>& factor) {
-    const Index offsets = offset_lanes(task);
-    Small map = Small::Zero(offsets > 0 ? factor.width() : to_basis.rows(), width);
-    map.topLeftCorner(to_basis.rows(), to_basis.cols()) =
-        to_basis * sizes.head(to_basis.cols()).asDiagonal();
-    map.bottomRightCorner(offsets, offsets).setIdentity();
+    Small map = Small::Zero(side.to_basis.rows(), width);
+    map.leftCols(sizes.size()) = side.to_basis.leftCols(sizes.size()) * sizes.asDiagonal();
+    map.rightCols(side.to_offsets.cols()) = side.to_offsets;
     transform(task.context, factor, map);
 }
 
 }  // namespace
 
 template <class Real>
-Frame find_frame(const Task& task, const Factors<Real>& factors) {
+Frame present_frame(const Task& task, const Factors<Real>& factors) {
+    const Small lanes = Small::Identity(factors.width(), factors.width());
+    const FrameSide side{
+        lanes.leftCols(factors.rank()) * factors.d.cwiseSqrt().cwiseInverse().asDiagonal(),
+        lanes.rightCols(offset_lanes(task)), factors.d};
+    return {side, side, factors.d};
+}
+
+template <class Real>
+Frame find_frame(const Task& task, const Factors<Real>& factors, const Shrinkage& shrinkage) {
     const Context& context = task.context;
     const Index k = factors.lanes();
     const Index rank = factors.rank();
+    Sketch a =
+        sketch(task, task.rows, factors.a, k, factors.col_offset_lane(), factors.row_offset_lane());
+    Sketch b =
+        sketch(task, task.cols, factors.b, k, factors.row_offset_lane(), factors.col_offset_lane());
+    Frame frame;
+    frame.u.squares = a.weighted.diagonal().head(k);
+    frame.v.squares = b.weighted.diagonal().head(k);
+    const Vector ridges = factors.d.unaryExpr([&](double d) { return shrinkage.slope(d); });
+    if (knob("TRADE", 1) > 0) {
+        trade_with_offsets(task, ridges, a, b);
+        trade_with_offsets(task, ridges, b, a);
+    }
+
     // Being triangular, the whitening makes the guards orthogonal to the active lanes.
-    Whitening u =
-        whiten(context, gram(context, factors.a, k, task.rows.metric()), Factors<Real>::rounding);
-    Whitening v = whiten(context, gram(task.cols.context, factors.b, k, task.cols.metric()),
-                         Factors<Real>::rounding);
+    Whitening u = whiten(context, a.weighted.topLeftCorner(k, k), Factors<Real>::rounding);
+    Whitening v = whiten(context, b.weighted.topLeftCorner(k, k), Factors<Real>::rounding);
     const Svd core = rough_svd(context, times(context, u.factor.topLeftCorner(rank, rank),
                                               v.factor.topLeftCorner(rank, rank).transpose()));
-    u.inverse.topLeftCorner(rank, rank) =
-        times(context, u.inverse.topLeftCorner(rank, rank), core.u);
-    v.inverse.topLeftCorner(rank, rank) =
-        times(context, v.inverse.topLeftCorner(rank, rank), core.v);
+    const auto finish = [&](const Sketch& from, Small& inverse, const Small& rotation,
+                            FrameSide& side) {
+        inverse.topLeftCorner(rank, rank) =
+            times(context, inverse.topLeftCorner(rank, rank), rotation);
+        side.to_basis =
+            task.has_offsets() ? times(context, from.map.leftCols(k), inverse) : inverse;
+        side.to_offsets = from.map.rightCols(offset_lanes(task));
+    };
+    finish(a, u.inverse, core.u, frame.u);
+    finish(b, v.inverse, core.v, frame.v);
     Index alive = rank;
     while (alive > 0 && core.d[alive - 1] <= 4 * Factors<Real>::rounding * core.d[0]) --alive;
-    return {std::move(u.inverse), std::move(v.inverse), core.d.head(alive),
-            u.factor.colwise().squaredNorm(), v.factor.colwise().squaredNorm()};
+    frame.d = core.d.head(alive);
+    return frame;
+}
+
+Vector estimate_curvatures(const Task& task, const Frame& frame, const Moments& a,
+                           const Moments& b) {
+    const Index k = frame.u.squares.size();
+    if (k == 0) return {};
+    // This would be h if rows and columns met independently. By Cauchy–Schwarz, h is at most
+    // `peaked` times as much: about 3 for spread vectors, and exact for one that sits on a few
+    // entries.
+    const Eigen::ArrayXd independent = a.second.head(k).cwiseQuotient(frame.u.squares).array() *
+                                       b.second.head(k).cwiseQuotient(frame.v.squares).array() /
+                                       task.total_mass;
+    const Eigen::ArrayXd peaked =
+        task.total_mass * (a.kurtosis.head(k).array() * b.kurtosis.head(k).array()).sqrt();
+    const Eigen::ArrayXd each =
+        independent * (peaked / knob("PEAK", 8)).square().min(peaked).max(1);
+    const Vector known = (each > 0 && each < task.lipschitz).select(each, task.lipschitz);
+    return blend(frame.v.squares.cwiseSqrt().asDiagonal() * frame.v.to_basis.topRows(k), known);
 }
 
 template <class Real>
 double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
-                            const Block<Real>& gradient, const Threshold& threshold, Frame& frame) {
+                            const Block<Real>& gradient, const Threshold& threshold,
+                            Vector& curvatures, Frame& frame) {
     const Context& context = task.context;
-    const double lambda = task.shrinkage.lambda;
-    const double h = threshold.curvature;
-    const Index k = factors.lanes();
-    const Index strong = (frame.d.array() * h >= threshold.weak * lambda).count();
-    const Index weak = k - strong;
+    const double lambda = threshold.shrinkage.lambda;
+    Index strong = frame.d.size();
+    while (strong > 0 && frame.d[strong - 1] * curvatures[strong - 1] < knob("WEAK", 0.2) * lambda)
+        --strong;
+    const Index weak = factors.lanes() - strong;
     if (weak == 0) return 0;
 
-    // h · (Z + gradient / h) on that span. A concave penalty adds the gap to its tangent.
-    const Small to_u = frame.to_u.rightCols(weak);
-    const Small to_v = frame.to_v.rightCols(weak);
+    // h · (Z + gradient / h) on that span. A concave penalty adds its distance from λ · σ.
+    const Small to_u = frame.u.to_basis.rightCols(weak);
+    const Small to_v = frame.v.to_basis.rightCols(weak);
     Small stepped =
         times(context, to_u.transpose(),
-              times(context, cross(task.cols.context, gradient, k, factors.b, k), to_v));
+              times(context,
+                    cross(task.cols.context, gradient, to_u.rows(), factors.b, to_v.rows()), to_v));
+    const double h = curvatures.tail(weak).maxCoeff();
     Vector before = Vector::Zero(weak);
     before.head(frame.d.size() - strong) = frame.d.tail(frame.d.size() - strong);
     for (Index t = 0; t < weak; ++t)
-        stepped(t, t) += h * before[t] + lambda - task.shrinkage.slope(before[t]);
+        stepped(t, t) += h * before[t] + (lambda - threshold.shrinkage.slope(before[t]));
     const Svd core = rough_svd(context, stepped);
-    frame.to_u.rightCols(weak) = times(context, to_u, core.u);
-    frame.to_v.rightCols(weak) = times(context, to_v, core.v);
+    frame.u.to_basis.rightCols(weak) = times(context, to_u, core.u);
+    frame.v.to_basis.rightCols(weak) = times(context, to_v, core.v);
 
     const Index kept = std::min(threshold.rank_max - strong,
                                 (core.d.array() > lambda * (1 + threshold.least)).count());
@@ -77,9 +184,10 @@ double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
 template <class Real>
 double norm_in_frame(const Task& task, const Block<Real>& gradient, const Frame& frame) {
     const Context& context = task.cols.context;
-    const Small squares = gram(context, gradient, frame.to_u.rows(), task.cols.inverse_metric());
-    return std::sqrt(std::max(0.0, top_eigenvalue(times(context, frame.to_u.transpose(),
-                                                        times(context, squares, frame.to_u)))));
+    const Small& to_u = frame.u.to_basis;
+    const Small squares = gram(context, gradient, to_u.rows(), task.cols.inverse_metric());
+    return std::sqrt(std::max(
+        0.0, top_eigenvalue(times(context, to_u.transpose(), times(context, squares, to_u)))));
 }
 
 template <class Real>
@@ -94,23 +202,24 @@ void adopt_frame(const Task& task, const Frame& frame, Index lanes, Factors<Real
                            static_cast<double>(task.rows.size() + task.cols.size()),
                        message("a fit of rank ", lanes));
     }
-    const double faint = Factors<Real>::rounding * std::sqrt(std::min(task.shrinkage.lambda, 1.0));
-    Vector sizes = Vector::Constant(lanes, faint);
-    sizes.head(rank) = frame.d.cwiseSqrt();
-    Index carried = std::min(lanes, frame.to_u.cols());
+    Index carried = std::min(lanes, frame.u.to_basis.cols());
     const Vector& values = frame.guard_values;
     while (carried > rank && values.size() >= carried - rank &&
            values[carried - rank - 1] <= 1e-7 * values[0])
         --carried;
-    rewrite(task, frame.to_u.leftCols(carried), sizes, width, factors.a);
-    rewrite(task, frame.to_v.leftCols(carried), sizes, width, factors.b);
+    factors.faint = Factors<Real>::rounding * Factors<Real>::rounding *
+                    std::clamp(task.shrinkage.lambda, 1e-6, 1.0);
+    Vector sizes = Vector::Constant(carried, std::sqrt(factors.faint));
+    sizes.head(rank) = frame.d.cwiseSqrt();
+    rewrite(task, frame.u, sizes, width, factors.a);
+    rewrite(task, frame.v, sizes, width, factors.b);
     factors.d = frame.d;
     factors.guards = lanes - rank;
     if (carried == lanes) return;
 
     // The next row sweep fills in a.
     const Random stream = random.next();
-    const double size = faint * std::sqrt(3 / task.cols.occupied_count);
+    const double size = std::sqrt(3 * factors.faint / task.cols.occupied_count);
     factors.b.for_rows(task.context.team, [&](Index begin, Index end) {
         for (Index j = begin; j < end; ++j) {
             const double scale = size * task.cols.occupied[j] / task.cols.root_penalty[j];
@@ -121,9 +230,10 @@ void adopt_frame(const Task& task, const Frame& frame, Index lanes, Factors<Real
 }
 
 #define FSI_INSTANTIATE(Real)                                                                   \
-    template Frame find_frame(const Task&, const Factors<Real>&);                               \
+    template Frame present_frame(const Task&, const Factors<Real>&);                            \
+    template Frame find_frame(const Task&, const Factors<Real>&, const Shrinkage&);             \
     template double threshold_weak_lanes(const Task&, const Factors<Real>&, const Block<Real>&, \
-                                         const Threshold&, Frame&);                             \
+                                         const Threshold&, Vector&, Frame&);                    \
     template double norm_in_frame(const Task&, const Block<Real>&, const Frame&);               \
     template void adopt_frame(const Task&, const Frame&, Index, Factors<Real>&, Random&);
 FSI_INSTANTIATE(float)

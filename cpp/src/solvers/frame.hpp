@@ -7,32 +7,45 @@
 
 namespace fastsoftimpute::detail {
 
-// Z = U diag(d) Vᵀ, where U = a · to_u and V = b · to_v are orthonormal under D_r and D_c. There is
-// a column for each lane; the guards come last, and have no d.
+// How one factor's new lanes follow from its present ones.
+struct FrameSide {
+    Small to_basis;    // factor · to_basis is orthonormal under D.
+    Small to_offsets;  // The two offset lanes, if there are any.
+    Vector squares;    // The squared norm of each present lane.
+};
+
+// Z = U diag(d) Vᵀ, with a column of U and V for each lane. The guards come last, and have no d.
 struct Frame {
-    Small to_u, to_v;
+    FrameSide u, v;
     Vector d;
-    Vector a_squares = {}, b_squares = {};  // The squared norm of each lane as it stands.
     Vector guard_values = {};  // Ritz values of the residual on the guards, descending, once known.
 };
 
+// The frame of factors that are already balanced.
 template <class Real>
-Frame find_frame(const Task& task, const Factors<Real>& factors);
+Frame present_frame(const Task& task, const Factors<Real>& factors);
+
+template <class Real>
+Frame find_frame(const Task& task, const Factors<Real>& factors, const Shrinkage& shrinkage);
+
+// For each direction u vᵀ of the frame, an estimate of the loss's curvature h = Σ w u_i² v_j².
+Vector estimate_curvatures(const Task& task, const Frame& frame, const Moments& a,
+                           const Moments& b);
 
 struct Threshold {
-    double curvature;  // h: the loss's second derivative along one of the weak directions.
-    double weak;       // The step covers the directions whose h · d is less than this times λ.
-    double least;      // The least h · d, as a share of λ, that stays active.
+    Shrinkage shrinkage;
+    double least;  // The least h · d, as a share of λ, that stays active.
     Index rank_max;
 };
 
 // A sweep changes d in proportion to itself, so small values neither vanish nor grow in good time.
 // This is the cure: a Soft-Impute step of length 1/h on the span of the weak lanes and the guards,
-// which gives exact zeros and brings in new directions. `gradient` is Yᵀ · a. Returns the decrease
-// in the objective that it expects.
+// which gives exact zeros and brings in new directions. `gradient` is Yᵀ · a; `curvatures` follows
+// the frame's lanes. Returns the decrease in the objective that it expects.
 template <class Real>
 double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
-                            const Block<Real>& gradient, const Threshold& threshold, Frame& frame);
+                            const Block<Real>& gradient, const Threshold& threshold,
+                            Vector& curvatures, Frame& frame);
 
 // σ₁(ỸᵀU), a lower bound on the norm of the residual that `gradient` came from.
 template <class Real>

@@ -22,12 +22,12 @@ Block<Real> lane_settings(const Task& task, const Factors<Real>& factors, const 
                                                 searched, fixed_step, relaxation)
                            .cast<Real>();
     };
-    for (Index t = 0; t < factors.width(); ++t) set(t, 1, 0, 0, 0, 0);
+    for (Index t = 0; t < factors.width(); ++t) set(t, 0, 0, 0, 0, 0);
     for (Index t = 0; t < factors.rank(); ++t)
-        set(t, task.shrinkage.slope(factors.d[t]), 0, 1, 0, pace.relaxation[t]);
+        set(t, pace.shrinkage.slope(factors.d[t]), 0, 1, 0, pace.relaxation[t]);
     // A guard's curvature is λ and nothing else, so it needs no search.
     for (Index t = factors.rank(); t < factors.lanes(); ++t)
-        set(t, task.shrinkage.lambda, 0, 0, pace.guard_relaxation, 0);
+        set(t, pace.shrinkage.lambda, 0, 0, pace.guard_relaxation, 0);
     if (side.has_offsets) set(offset_lane, 0, task.offset_ridge, 1, 0, pace.offset_relaxation);
     return table;
 }
@@ -51,6 +51,7 @@ public:
         Block<Real>* gradient;
         Vector& losses;
         Vector& promises;
+        Vector& ridges;
     };
 
     Stages(const Job& job, Index first_chunk, Index last_chunk)
@@ -70,7 +71,7 @@ public:
             job_.losses[chunk] += kernels_.gradient(pass, job_.own[pass.begin], out, nullptr);
         });
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
-            kernels_.start_descent(rows, gradient + row * width_);
+            job_.ridges[chunk] = kernels_.start_descent(rows, gradient + row * width_);
             job_.promises[chunk] =
                 std::accumulate(rows.promise, rows.promise + rows.count, 0.0) / 2;
         });
@@ -149,15 +150,22 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
     const Side& side = rows ? task.rows : task.cols;
     const Side& across = rows ? task.cols : task.rows;
     const Block<Real>& other = rows ? factors.b : factors.a;
-    const Vector energies = energy(across.context, other, across.mass.data());
+    const Moments spread = moments(across.context, other, across.mass.data(), factors.squares());
     const Block<Real> lanes =
-        lane_settings(task, factors, pace, energies, side,
+        lane_settings(task, factors, pace, spread.second, side,
                       rows ? factors.row_offset_lane() : factors.col_offset_lane());
     const Index chunks = std::ssize(side.chunks) - 1;
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
     Vector promises = Vector::Zero(chunks);
-    const auto sample = static_cast<Index>(knob("SAMPLE", 8));
+    Vector ridges = Vector::Zero(chunks);
+    // A sample's relative variance is the lanes' kurtosis over its size. Lanes that sit on a few
+    // entries have a large one, and so get no sampling.
+    const double kurtosis =
+        task.total_mass *
+        (factors.rank() > 0 ? spread.kurtosis.head(factors.rank()).maxCoeff() : 0);
+    const auto sample = static_cast<Index>(std::clamp(knob("SAMPLE", 2) * kurtosis, 6.0, 1e9));
+    if (knob("TRACE", 0) > 2) printf("  sample %ld\n", sample);
     const typename Stages<Real>::Job job{
         across.context,
         side,
@@ -171,14 +179,16 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
         static_cast<double>((task.entries().size() + 8 * side.size()) * factors.width()) / 4,
         gradient,
         losses,
-        promises};
+        promises,
+        ridges};
     if (tiles > 1 || across.context.shards) {
         Stages<Real>(job, 0, chunks).run();
     } else {
         task.context.team.parallel_for(
             chunks, job.work, [&](Index chunk) { Stages<Real>(job, chunk, chunk + 1).run(); });
     }
-    return {task.context.sum(losses.sum()), side.context.sum(promises.sum()), energies};
+    return {task.context.sum(losses.sum()), side.context.sum(promises.sum()),
+            side.context.sum(ridges.sum()), spread};
 }
 
 }  // namespace

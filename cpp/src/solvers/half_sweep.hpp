@@ -7,6 +7,8 @@ namespace fastsoftimpute::detail {
 
 // How hard a sweep works.
 struct Pace {
+    Shrinkage shrinkage;
+
     Vector relaxation;         // ω for each active lane
     double guard_relaxation;   // and for the guards
     double offset_relaxation;  // and the offsets
@@ -18,7 +20,8 @@ struct Pace {
 struct HalfSweep {
     double loss;     // Before the step.
     double promise;  // The decrease in the objective that the diagonal model expected.
-    Vector energy;   // Σ mass · lane² of the other factor.
+    double ridge;    // Σ ridge · a² before the step.
+    Moments other;   // Of the other factor, weighted by mass.
 };
 
 template <class Real>

@@ -187,7 +187,7 @@ private:
         if (setting_.components->count == 1 || problem_.penalty == Penalty::hard) return tally;
 
         const double negligible = resolution(options_.tolerance) * task.shrinkage.lambda /
-                                  task.lipschitz() / task.units.scale;
+                                  task.lipschitz / task.units.scale;
         parts_ = split(setting_.context, parts_[0], *setting_.components, problem_.data.rows(),
                        problem_.data.cols(), negligible);
         const std::vector<Index> ranks = allot_ranks(parts_, rank_max_);

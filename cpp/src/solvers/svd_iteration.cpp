@@ -6,6 +6,7 @@
 #include "solvers/certificate.hpp"
 #include "solvers/monitor.hpp"
 #include "solvers/offsets.hpp"
+#include "support/knob.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -36,8 +37,11 @@ LowRank triplets_after_step(const Task& task, const LowRank& z, Buffer<double>& 
     const Block<double> right =
         tabulate<double>(task.context.team, x.cols, z.rank(), z.rank(),
                          [&](Index j, Index t) { return z.v[j][t] * z.d[t]; });
-    return leading_triplets({task.context, x, residual.data(), z.u, right, z.rank()}, wanted,
-                            random);
+    const bool flipped = !task.context.shards && x.rows < x.cols;
+    LowRank found = leading_triplets(
+        {task.context, x, residual.data(), z.u, right, z.rank(), flipped}, wanted, random);
+    if (flipped) std::swap(found.u, found.v);
+    return found;
 }
 
 // ‖x − y‖_F. Splitting y's V into the part along x's and the rest avoids the cancellation in
@@ -62,8 +66,8 @@ double distance(const Task& task, const LowRank& x, const LowRank& y) {
 double norm_at_zero(const Task& task, Random& random) {
     Point zero = task.point_from({});
     Residual<double> residual = settle(task, zero);
-    const LowRank top =
-        triplets_after_step(task, zero.z, residual.values, 1, {.accuracy = 1e-9}, random);
+    const LowRank top = triplets_after_step(task, zero.z, residual.values, 1,
+                                            {.check_ties = false, .accuracy = 1e-8}, random);
     return top.rank() == 0 ? 0 : top.d[0];
 }
 
@@ -72,24 +76,30 @@ Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
     const bool convex = shrinkage.kind == Penalty::soft;
     // The other penalties' thresholds depend on the step, which must not be longer than the
     // paper's.
-    const double curvature = std::max(task.lipschitz(), convex ? 0 : task.units.weight_scale);
+    const double curvature = std::max(task.lipschitz, convex ? 0 : task.units.weight_scale);
     // A step moves Z by about the share of cells observed, so it is scaled by that to be judged.
-    const double share = task.total_mass / (task.rows.occupied_count * task.cols.occupied_count);
-    const double accuracy = std::clamp(monitor.tolerance * share * 1e-3, 1e-13, 1e-6);
+    const double share = task.density();
+    // On a large problem the partial SVD is only as accurate as the last step's length calls for.
+    const double loosest = task.entry_count < 50'000 ? 1e-11 : knob("LOOSE", 1e-3);
+    double accuracy = loosest;
 
     Solution solution{std::move(start)};
     Point& point = solution.point;
-    point.z.truncate(monitor.rank_max);
+
     Residual<double> residual = settle(task, point);
     Index next_test = 1;
     while (true) {
         const Wanted wanted{point.z.rank() + 4, std::min(monitor.rank_max, task.full_rank),
-                            shrinkage.threshold(curvature) * (1 + 1e-12), accuracy};
+                            shrinkage.threshold(curvature) * (1 + 1e-12), true, accuracy};
         LowRank next = triplets_after_step(task, point.z, residual.values, 1 / curvature, wanted,
                                            monitor.random);
         for (double& value : next.d) value = shrinkage.step(value, curvature);
         const double step = distance(task, next, point.z);
         point.z = std::move(next);
+        if (point.z.rank() > 0)
+            accuracy = std::clamp(knob("ACC", 0.01) * step * (point.z.d.tail(1)[0] + wanted.above) /
+                                      std::pow(point.z.d[0] + wanted.above, 2),
+                                  1e-13, loosest);
         residual = settle(task, point);
 
         Snapshot state{point.z.rank(),

@@ -24,7 +24,7 @@ std::vector<Index> cut_into_chunks(const Vector& counts) {
 // `entries_context` sums a member's entries over the processes that hold them.
 Side make_side(const Context& context, const Context& entries_context, const Margin& margin,
                const std::vector<std::int32_t>& ids, const std::vector<double>& penalty,
-               bool has_offsets) {
+               bool weighted, bool has_offsets) {
     Vector counts = to_vector(margin.count);
     Vector mass = to_vector(margin.mass);
     entries_context.sum(counts.data(), counts.size());
@@ -39,7 +39,7 @@ Side make_side(const Context& context, const Context& entries_context, const Mar
             .root_penalty = d.cwiseSqrt(),
             .occupied = occupied,
             .occupied_count = context.sum(occupied.sum()),
-            .weighted = !penalty.empty(),
+            .weighted = weighted,
             .has_offsets = has_offsets,
             .chunks = cut_into_chunks(counts)};
 }
@@ -49,6 +49,25 @@ bool fits_offsets(const Problem& problem, bool rows) {
            problem.offsets == (rows ? Offsets::rows : Offsets::cols);
 }
 
+// max w / (D_i · D_j) over the entries.
+double steepest_entry(const Task& task) {
+    const Csr<double>& x = task.entries();
+    const Index parts = x.parts(0);
+    Vector most = Vector::Zero(parts);
+    task.context.team.parallel_for(parts, 2 * task.entry_count, [&](Index part) {
+        double found = 0;
+        const double bound = task.cols.inverse_penalty.maxCoeff() * task.piece->summary->heaviest;
+        for (Index i = x.split(part, parts), last = x.split(part + 1, parts); i < last; ++i) {
+            const double row = task.rows.inverse_penalty[i];
+            for (Index e = x.starts[i]; e < x.starts[i + 1] && row * bound > found; ++e) {
+                found = std::max(found, x.weight(e) * row * task.cols.inverse_penalty[x.index[e]]);
+            }
+        }
+        most[part] = found;
+    });
+    return task.context.max(most.maxCoeff()) * task.units.weight_scale;
+}
+
 }  // namespace
 
 Task::Task(const Context& on, std::shared_ptr<const Piece> part, const Problem& problem,
@@ -56,10 +75,10 @@ Task::Task(const Context& on, std::shared_ptr<const Piece> part, const Problem& 
     : context(on),
       piece(std::move(part)),
       rows(make_side(context, context.replicated(), piece->summary->rows, piece->row_ids,
-                     piece->transposed ? weights.cols : weights.rows,
+                     piece->transposed ? weights.cols : weights.rows, problem.weighting > 0,
                      fits_offsets(problem, !piece->transposed))),
       cols(make_side(context.replicated(), context, piece->summary->cols, piece->col_ids,
-                     piece->transposed ? weights.rows : weights.cols,
+                     piece->transposed ? weights.rows : weights.cols, problem.weighting > 0,
                      fits_offsets(problem, piece->transposed))),
       entry_count(context.sum(static_cast<double>(entries().size()))),
       full_rank(static_cast<Index>(std::min(rows.occupied_count, cols.occupied_count))) {
@@ -70,11 +89,13 @@ Task::Task(const Context& on, std::shared_ptr<const Piece> part, const Problem& 
         units.center = std::clamp(context.sum(summary.weighted_sum) / cols.mass.sum(), least, most);
     }
     const double spread = std::max(most - units.center, units.center - least);
-    units.scale = spread > 1e-300 ? 1 / spread : 1;
+    constant = spread <= 1e-300;
+    units.scale = constant ? 1 : 1 / spread;
     units.weight_scale = 1 / context.max(summary.heaviest);
     rows.mass *= units.weight_scale;
     cols.mass *= units.weight_scale;
     total_mass = cols.mass.sum();
+    if (problem.weighting > 0) lipschitz = steepest_entry(*this);
 
     // The objective is scale² · weight_scale times the user's. The bounds on λ are far beyond where
     // it makes any difference, and keep its powers finite.
@@ -96,26 +117,27 @@ double Task::squares(const OffsetValues& offsets) const {
     return has_offsets() ? context.sum(offsets.rows.squaredNorm()) + offsets.cols.squaredNorm() : 0;
 }
 
-double Task::lipschitz() const {
-    if (!rows.weighted && !cols.weighted) return 1;
-    const Csr<double>& x = entries();
-    double most = 0;
-    x.for_part(0, 1, [&](Index i, Index e) {
-        most = std::max(most,
-                        x.weight(e) * rows.inverse_penalty[i] * cols.inverse_penalty[x.index[e]]);
-    });
-    return context.max(most) * units.weight_scale;
-}
-
 Point Task::point_from(const std::optional<ModelView>& model) const {
     Point point{{Block<double>(rows.size(), 0), {}, Block<double>(cols.size(), 0)},
                 {0, Vector::Zero(rows.size()), Vector::Zero(cols.size())}};
-    if (!model) return point;
+    // Constant entries have no scale to measure a start by, and need none.
+    if (!model || constant) return point;
     ModelView start = *model;
     if (piece->transposed) {
         std::swap(start.u, start.v);
         std::swap(start.row_offsets, start.col_offsets);
     }
+    // A start that is far larger than the entries is further from the minimum than zero is.
+    const auto too_large = [&](std::span<const double> values, double limit) {
+        return std::ranges::any_of(
+            values, [&](double value) { return std::abs(value) * units.scale > limit; });
+    };
+    const double cells =
+        context.sum(static_cast<double>(start.u.rows)) * static_cast<double>(start.v.rows);
+    const bool far = too_large(start.d, 8 * std::sqrt(cells)) ||
+                     too_large(start.row_offsets, 100) || too_large(start.col_offsets, 100);
+    if (shrinkage.kind == Penalty::soft && context.sum(far ? 1.0 : 0.0) > 0) return point;
+
     // Columns that belong to other components are zero here.
     std::vector<Index> kept;
     for (Index t = 0; t < std::ssize(start.d); ++t) {

@@ -57,8 +57,13 @@ struct Task {
     double entry_count = 0;  // Over all processes, as are the next two.
     double total_mass = 0;
     Index full_rank = 0;
+    double lipschitz = 1;   // An L for which ½L‖change in z‖² bounds the curvature of the loss.
+    bool constant = false;  // Every entry is units.center.
 
     const Csr<double>& entries() const { return *piece->entries; }
+    // The mean weight of a cell, counting gaps as 0: the loss's curvature along a typical
+    // direction.
+    double density() const { return total_mass / (rows.occupied_count * cols.occupied_count); }
     bool has_offsets() const { return rows.has_offsets || cols.has_offsets; }
 
     // The entries by row, less `mean`, for the kernels.
@@ -76,9 +81,6 @@ struct Task {
     double to_user_objective(double value) const {
         return value / units.scale / units.scale / units.weight_scale;
     }
-
-    // The least L for which ½L‖change in z‖² bounds the change in the loss.
-    double lipschitz() const;
 
     // This piece's part of a model of the whole matrix, or zero.
     Point point_from(const std::optional<ModelView>& model) const;

@@ -1,0 +1,67 @@
+// The sweeps' tactics: which λ to work at, how many lanes, and how boldly to step. None of it
+// changes the minimum, only how soon it is reached.
+#pragma once
+
+#include <vector>
+
+#include "solvers/frame.hpp"
+#include "solvers/half_sweep.hpp"
+
+namespace fastsoftimpute::detail {
+
+class Pacer {
+public:
+    // `line` lanes cost as much as one. A warm start is taken to be near the minimum already.
+    Pacer(const Task& task, Index rank_max, Index line, double rounding, bool warm);
+
+    const Shrinkage& shrinkage() const { return shrinkage_; }
+    bool at_target() const { return shrinkage_.lambda == task_.shrinkage.lambda; }
+    Index sweeps() const { return sweeps_; }
+    Index sweeps_since_change() const {
+        return sweeps_ - std::max(last_growth_, last_rank_change_);
+    }
+
+    // For the next sweep. `last` asks for one that cannot raise the objective.
+    Pace pace(const Vector& d, bool last) const;
+    bool uses_momentum() const { return run_ >= 0; }
+    double momentum() const;
+    Vector lane_momentum(const Vector& d) const;
+
+    // Takes the objective, at the working λ, of the point that a sweep started from.
+    void observe(double objective);
+
+    // h for each lane of the frame, which the thresholding step keeps up to date.
+    Vector& set_curvatures(const Vector& estimate);
+
+    Index first_lanes(Index rank) const;
+
+    // Takes what the sweep promised, as a share of the objective, and returns the lanes for the
+    // next.
+    Index plan(const Frame& frame, Index rank_before, Index lanes, double progress);
+
+    // After the first sweep of a cold start, given the Ritz values of the residual.
+    void begin_descent(const Vector& values);
+
+private:
+    Index lanes_for(Index wanted) const;
+    Index choose_lanes(const Frame& frame, Index lanes, double progress) const;
+    void adapt_effort(const Vector& d, double progress);
+    double ridge_share(const Vector& d, Index t) const;
+
+    const Task& task_;
+    Shrinkage shrinkage_;
+    Index rank_max_, line_;
+    double rounding_;
+    bool warm_;
+    Vector curvatures_;
+    std::vector<double> progress_;  // Since the last change of tactics.
+    double objective_ = std::numeric_limits<double>::infinity();
+    double caution_ = 1;
+    Index sweeps_ = 0, last_growth_ = 0, last_rank_change_ = 0;
+    Index rises_ = 0;
+    bool restart_ = false;
+    Index steps_ = 1;
+    Index run_ = -1;  // Sweeps since momentum restarted; −1 while there is none.
+};
+
+}  // namespace fastsoftimpute::detail
