@@ -25,7 +25,7 @@ def as_indices(rows: ArrayLike, cols: ArrayLike) -> tuple[Indices, Indices]:
     """Return both as C-ordered arrays of one type, int32 or int64."""
     arrays = np.asarray(rows), np.asarray(cols)
     narrow = all(np.can_cast(array.dtype, np.int32) for array in arrays)
-    converted = []
+    converted: list[Indices] = []
     for name, array in zip(("rows", "cols"), arrays, strict=True):
         whole = array.dtype.kind in "iu" or (
             array.dtype.kind == "f" and np.all((np.abs(array) < 2**53) & (array == np.floor(array)))

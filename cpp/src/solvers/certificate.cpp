@@ -84,7 +84,8 @@ Certificate certify(const Task& task, const Factors<Real>& factors, double toler
     const OffsetValues offsets = offsets_of(task, factors);
 
     const double objective = task.objective(residual.loss, factors.d, task.squares(offsets));
-    if (objective == 0) return {0, 0, 0, 0, true, false};
+    // The fit is exact but for the rounding of the entries themselves.
+    if (objective <= 1e-30 * task.total_mass) return {residual.loss, objective, 0, 0, true, false};
 
     Slack slack{lambda, residual.loss, lambda * factors.d.sum()};
     if (task.has_offsets()) {
@@ -107,9 +108,9 @@ Certificate certify(const Task& task, const Factors<Real>& factors, double toler
                               slack.at(norm.lower) > rounding;
     const bool passed = norm.upper <= goal.level && !wrongly_zero;
     if (knob("TRACE", 0) > 0)
-        printf("   certify: sigma %.6f..%.6f level %.6f slack(l) %.2e low %.2e up %.2e\n",
+        printf("   certify: sigma %.11f..%.11f level %.11f slack(l) %.2e low %.2e up %.2e\n",
                norm.lower / lambda, norm.upper / lambda, goal.level / lambda,
-               slack.at(0) / objective, slack.at(norm.lower) / objective,
+               slack.at(lambda) / objective, slack.at(norm.lower) / objective,
                slack.at(norm.upper) / objective);
     return {.loss = residual.loss,
             .objective = objective,

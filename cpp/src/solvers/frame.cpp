@@ -178,6 +178,7 @@ double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
     frame.d.tail(kept) = after;
     frame.guard_values = core.d.tail(weak - kept);
     before.head(kept) -= after;
+    frame.drift = -before.sum();
     return h * before.squaredNorm() / 2;
 }
 

@@ -18,6 +18,7 @@ struct FrameSide {
 struct Frame {
     FrameSide u, v;
     Vector d;
+    double drift = 0;          // By how much the thresholding step changed Σ d.
     Vector guard_values = {};  // Ritz values of the residual on the guards, descending, once known.
 };
 

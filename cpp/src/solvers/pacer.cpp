@@ -35,7 +35,7 @@ Pace Pacer::pace(const Vector& d, bool last) const {
     const Index age = sweeps_ + (warm_ ? static_cast<Index>(knob("WARM_AGE", 2)) : 0);
     const double strong = uses_momentum() || task_.density() == 1
                               ? knob("M_STRONG", 1)
-                              : ramp(age, knob("RAMP", 3), knob("OMEGA_STRONG", 1.3));
+                              : ramp(age, knob("RAMP", 3), knob("OMEGA_STRONG", 1.2));
     const double weak =
         uses_momentum() ? knob("M_WEAK", 1) : ramp(age, knob("RAMP", 3), knob("OMEGA_WEAK", 1.6));
     const bool bold = rises_ < 3 && !last;
@@ -59,12 +59,12 @@ Pace Pacer::pace(const Vector& d, bool last) const {
 
 double Pacer::momentum() const {
     const auto run = static_cast<double>(run_);
-    return std::clamp((run - knob("B0", 0)) / (run + knob("B1", 3)), 0.0, knob("BMAX", 0.98));
+    return std::clamp((run - knob("B0", 0)) / (run + knob("B1", 3)), 0.0, knob("BMAX", 0.999));
 }
 
 Vector Pacer::lane_momentum(const Vector& d) const {
     return Vector::NullaryExpr(d.size(), [&](Index t) {
-        return ridge_share(d, t) < knob("BSHARE", 0.9) ? momentum() : 0;
+        return ridge_share(d, t) < knob("BSHARE", 0.99) ? momentum() : 0;
     });
 }
 
@@ -118,12 +118,17 @@ Index Pacer::choose_lanes(const Frame& frame, Index lanes, double progress) cons
 
 void Pacer::adapt_effort(const Vector& d, double progress) {
     (void)d;
+    // Below the objective's rounding, only the growth of the steps shows that momentum has
+    // overshot.
+    least_progress_ = run_ <= 1 ? progress : std::min(least_progress_, progress);
+    if (progress < 100 * rounding_ && progress > knob("REGROW", 1.3) * least_progress_)
+        restart_ = true;
     progress_.push_back(progress);
     const auto window = static_cast<Index>(knob("WINDOW", 4));
     if (std::ssize(progress_) <= window) return;
     const double rate = std::pow(progress / progress_[progress_.size() - 1 - window],
                                  1.0 / static_cast<double>(window));
-    if (rate > knob("STALL", 0.97) && !uses_momentum()) caution_ *= 2;
+
     if (rate > knob("SLOW", 0.7)) {
         if (steps_ >= knob("MOM_AT", 2) && !uses_momentum() && knob("MOM", 1) > 0) {
             run_ = 0;
@@ -136,7 +141,14 @@ void Pacer::adapt_effort(const Vector& d, double progress) {
 
 Index Pacer::plan(const Frame& frame, Index rank_before, Index lanes, double progress) {
     ++sweeps_;
-    caution_ = std::max(1.0, caution_ * knob("FORGET", 0.97));
+    // A thresholding step that keeps undoing its last one is too long.
+    swings_ =
+        frame.drift * drift_ < 0 && std::abs(frame.drift) > knob("SWING", 0.5) * std::abs(drift_)
+            ? swings_ + 1
+            : 0;
+    drift_ = frame.drift;
+    caution_ = swings_ >= knob("SWINGS", 2) ? std::min(1.4 * caution_, 1e12)
+                                            : std::max(1.0, caution_ * knob("FORGET", 0.98));
     if (uses_momentum()) run_ = restart_ ? 0 : run_ + 1;
     restart_ = false;
     if (frame.d.size() != rank_before) last_rank_change_ = sweeps_;

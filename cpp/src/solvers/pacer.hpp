@@ -57,6 +57,9 @@ private:
     std::vector<double> progress_;  // Since the last change of tactics.
     double objective_ = std::numeric_limits<double>::infinity();
     double caution_ = 1;
+    double drift_ = 0;
+    double least_progress_ = 0;
+    Index swings_ = 0;
     Index sweeps_ = 0, last_growth_ = 0, last_rank_change_ = 0;
     Index rises_ = 0;
     bool restart_ = false;

@@ -117,6 +117,7 @@ Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
             const Certificate proof = certify(task, to_factors<double>(task, point, 0),
                                               monitor.tolerance, effort, monitor.random);
             solution.slack = proof.slack;
+            solution.loss = proof.loss;
             if (proof.passed || effort != Effort::verdict) state.slack = proof.slack;
             return proof;
         };
