@@ -1,6 +1,7 @@
 """Check that an installed fastsoftimpute is whole, and that its command fills the given table."""
 
 import csv
+import math
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -8,9 +9,12 @@ from pathlib import Path
 import fastsoftimpute
 
 
-def read_cells(path: Path) -> list[str]:
+def read_cells(path: Path) -> dict[tuple[str, str], str]:
+    """Return the cells of a World Bank table by country and year."""
     with path.open(newline="", encoding="utf-8-sig") as file:
-        return [cell for row in csv.reader(file) for cell in row]
+        header, *rows = (row for row in csv.reader(file) if any(row[2:]))
+    years = [(j, name) for j, name in enumerate(header) if name.isdigit()]
+    return {(row[0], year): row[j] for row in rows for j, year in years}
 
 
 def main(table: Path) -> None:
@@ -26,10 +30,12 @@ def main(table: Path) -> None:
     sys.argv = ["fastsoftimpute", "impute", str(table), "-o", str(filled)]
     assert not package.entry_points["fastsoftimpute"].load()()
     before, after = read_cells(table), read_cells(filled)
-    assert len(before) == len(after)
-    assert all(old in ("", new) for old, new in zip(before, after, strict=True))
-    assert after.count("") < before.count("")
-    print(f"Filled {before.count('') - after.count('')} gaps on {fastsoftimpute.kernel_level()}")
+    assert before.keys() == after.keys()
+    gaps = [cell for cell, text in before.items() if not text]
+    assert gaps
+    assert all(math.isfinite(float(after[cell])) for cell in gaps)
+    assert all(after[cell] == text for cell, text in before.items() if text)
+    print(f"Filled {len(gaps)} gaps with the {fastsoftimpute.kernel_level()} kernels")
 
 
 if __name__ == "__main__":
