@@ -11,9 +11,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 import fastsoftimpute as fsi
+import numpy as np
 
 from . import peers, workloads
 from .timing import print_table
@@ -84,23 +83,28 @@ def most_rated_unseen(train: Entries, users: Array) -> Array:
     return lists
 
 
-def list_quality(model: Any, train: Entries, test: Entries) -> list[str]:
+def list_rows(model: Any, train: Entries, test: Entries) -> Iterator[list[str]]:
     """Score lists by the held-out ratings that are at or above the training ratings' median."""
     n = train.shape[1]
     cells = test.rows.astype(np.int64) * n + test.cols
     liked = test.values >= np.median(train.values)
     users = np.unique(test.rows[liked]).astype(np.int64)
-    ours = model.recommend(users, TOP)
     counts = np.bincount(train.cols, minlength=n)
-    scores = []
-    for lists in np.where(np.isnan(ours.scores), -1, ours.items), most_rated_unseen(train, users):
-        lists = lists.astype(np.int64)
-        listed = (users[:, None] * n + lists)[lists >= 0]
-        rated = np.isin(cells, listed)
-        hits = np.count_nonzero(rated & liked)
-        typical = np.median(counts[lists[lists >= 0]])
-        scores.append([f"{hits / lists.size:.4f}", f"{hits / rated.sum():.2f}", f"{typical:.0f}"])
-    return [cell for pair in zip(*scores, strict=True) for cell in pair]
+
+    def ours(popularity: float) -> Array:
+        items, scores = model.recommend(users, TOP, popularity=popularity)
+        return np.where(np.isnan(scores), -1, items).astype(np.int64)
+
+    blend = float(f"{np.ptp(train.values) / 8:.2g}")
+    rivals = {
+        "default": ours(0),
+        f"`popularity={blend:g}`": ours(blend),
+        "most rated": most_rated_unseen(train, users),
+    }
+    for name, lists in rivals.items():
+        rated = np.isin(cells, (users[:, None] * n + lists)[lists >= 0])
+        hits, typical = np.count_nonzero(rated & liked), np.median(counts[lists[lists >= 0]])
+        yield [name, f"{hits / lists.size:.4f}", f"{hits / rated.sum():.2f}", f"{typical:.0f}"]
 
 
 def main() -> None:
@@ -124,13 +128,12 @@ def main() -> None:
         theirs = [] if options.no_peers else peer_errors(runner, train, test)
         chosen = [name, f"{model.lam_:.3g}", model.rank_]
         errors.append([*chosen, *(f"{error:.4f}" for error in ours), *theirs])
-        lists.append([name, *list_quality(model, train, test)])
+        lists += [[name, *row] for row in list_rows(model, train, test)]
 
     columns = [] if options.no_peers else ["cmfrec, default", "cmfrec, tuned", "LIBMF, tuned"]
     print_table("Held-out RMSE", ["Data", "λ", "Rank", "Recommender", "Means", *columns], errors)
-    measures = ("Precision at 10", "Liked, of those rated", "Ratings of a listed item")
-    header = [f"{measure}: {who}" for measure in measures for who in ("ours", "popularity")]
-    print_table("Top-10 lists", ["Data", *header], lists)
+    measures = ["Precision at 10", "Liked, of those rated", "Median ratings of an item"]
+    print_table("Top-10 lists", ["Data", "List", *measures], lists)
 
 
 if __name__ == "__main__":

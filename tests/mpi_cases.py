@@ -8,15 +8,14 @@ import signal
 import sys
 from pathlib import Path
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
+from fastsoftimpute import checkpoint, collective
+from fastsoftimpute.estimators import rating_search
 from mpi4py import MPI
 from numpy.testing import assert_allclose, assert_array_equal
 from star_ratings import make_stars, rms, table_of
-
-import fastsoftimpute as fsi
-from fastsoftimpute import checkpoint, collective
-from fastsoftimpute.estimators import rating_search
 
 comm = MPI.COMM_WORLD
 RANK, SIZE = comm.Get_rank(), comm.Get_size()

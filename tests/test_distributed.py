@@ -7,14 +7,13 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-from star_ratings import make_stars, rms, table_of
-
-import fastsoftimpute as fsi
 from fastsoftimpute.cli import main
 from fastsoftimpute.cli.job import share
+from numpy.testing import assert_array_equal
+from star_ratings import make_stars, rms, table_of
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 needs_mpi = pytest.mark.skipif(not (MPIEXEC and find_spec("mpi4py")), reason="MPI is not installed")

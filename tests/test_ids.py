@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-
 from fastsoftimpute.estimators.ids import Coded, Index, encode, hashes
 
 CONTAINERS = {

@@ -2,14 +2,13 @@
 
 import tracemalloc
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from star_ratings import make_stars, table_of
-
-import fastsoftimpute as fsi
 from fastsoftimpute import _core
 from fastsoftimpute.estimators import profiles
+from numpy.testing import assert_allclose, assert_array_equal
+from star_ratings import make_stars, table_of
 
 STARS, TRUTH = make_stars()
 

@@ -6,14 +6,13 @@ import subprocess
 import sys
 import uuid
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
 import scipy.sparse
+from fastsoftimpute.estimators.report import BaselineWarning
 from numpy.testing import assert_allclose, assert_array_equal
 from star_ratings import make_stars, rms, table_of
-
-import fastsoftimpute as fsi
-from fastsoftimpute.estimators.report import BaselineWarning
 
 STARS, TRUTH = make_stars()
 USERS, ITEMS = range(TRUTH.shape[0]), range(TRUTH.shape[1])

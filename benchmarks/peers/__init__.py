@@ -9,6 +9,7 @@ leaves the seconds in `answer["seconds"]`. Settings go to the peer under its own
     cmfrec        rows, cols, values, shape    left, right; with test_rows, test_cols, predictions
     libmf         the same                     the same
     r             the same, without tests      left, right
+    spark         the same, without tests      left, right
     fancyimpute   table                        filled
     optspace      table                        left, right
     sklearn       table; imputer=CLASS_NAME    filled

@@ -41,6 +41,10 @@ for peer; do
         pip_install --no-deps gemelli==0.0.13
         record "its OptSpace on NumPy's OpenBLAS" gemelli
         ;;
+    spark) # It needs Java 17 or later on PATH.
+        pip_install pyspark numpy pandas pyarrow
+        record "in local mode" pyspark
+        ;;
     r) # Without this step, the Rscript on PATH is used.
         "${CONDA:-micromamba}" create --yes --quiet --prefix "$home" -c conda-forge r-softimpute
         version=$("$home/bin/Rscript" -e 'cat(packageDescription("softImpute")$Version)')

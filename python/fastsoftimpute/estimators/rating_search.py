@@ -26,6 +26,7 @@ LEAST_HELD_OUT = 10_000  # and small sets take as many folds as bring them near 
 LEAST_LAM = 1e-4  # of lambda_max
 FIRST_BOUND = 16
 WORTHWHILE = 3e-4  # the least relative fall in the error that counts as one
+WORTH_DOUBLING = 1.5e-3  # the next doubling of the rank would gain about half, at twice the cost
 PLAIN = 5e-3  # a relative change in the error that needs no second look
 PATIENCE = 2
 SAMPLE = 5_000  # held-out ratings kept for plots
@@ -151,7 +152,7 @@ class Search:
         # Above the best λ more rank always looks better, so a close call is made only here.
         while (last := self.best).bounded and last.bound < self._rank_max:
             yield self._record(self._try(last.lam, self._doubled(last.bound), last))
-            if self.best.error >= last.error * (1 - 2 * WORTHWHILE):
+            if self.best.error >= last.error * (1 - WORTH_DOUBLING):
                 break
 
     def path(self, final: Fit) -> Path:
