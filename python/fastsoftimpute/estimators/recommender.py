@@ -283,7 +283,7 @@ class Recommender:
             )
         found = self._items.labels[cols]
         if (cols < 0).any():
-            found = np.where(cols < 0, None, found)  # type: ignore[call-overload]
+            found = np.where(cols < 0, np.array(None), found)
         scores = (scores - bonus[cols]).clip(*self.rating_range_)
         if users is not None and is_single(users):
             return Recommendations(found[0], scores[0])

@@ -38,7 +38,7 @@ def to_owners(given: Ratings, comm: Any) -> Ratings:
     weights = None
     if any(gather(comm, given.weights is not None)):
         weights = dealer.deal(np.ones(len(target)) if given.weights is None else given.weights)
-    rows, cols, values = map(dealer.deal, (given.rows, given.cols, given.values))
+    rows, cols, values = dealer.deal(given.rows), dealer.deal(given.cols), dealer.deal(given.values)
 
     # Rows arrive in their senders' numbering.
     named = exchange(comm, lambda rank: (given.users[owner == rank], np.flatnonzero(owner == rank)))
