@@ -15,7 +15,8 @@ endfunction()
 # One file for each instruction set. Those for x86-64 are empty on any other processor.
 function(fsi_set_kernel_flags folder)
   if(NOT MSVC)
-    set(baseline -ffp-contract=fast)
+    # The kernels are vectorised by hand; the compiler's own attempts on their addresses slow them.
+    set(baseline -ffp-contract=fast -fno-tree-vectorize -fno-tree-slp-vectorize)
     set(avx2 ${baseline} -mavx2 -mfma)
     set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   else()

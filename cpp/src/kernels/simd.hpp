@@ -63,6 +63,10 @@ struct Pack {
         for (int l = 0; l < N; ++l) a.lanes[l] op## = b;                  \
         return a;                                                         \
     }
+    friend Pack operator-(T a, Pack b) {
+        for (int l = 0; l < N; ++l) b.lanes[l] = a - b.lanes[l];
+        return b;
+    }
     FSI_OPERATOR(+)
     FSI_OPERATOR(-)
     FSI_OPERATOR(*)
@@ -92,6 +96,12 @@ FSI_INLINE Pack<T, N> load(const T* from) {
     Pack<T, N> result;
     std::memcpy(&result, from, sizeof result);
     return result;
+}
+
+// x − 0 is x for every x, so this compiles to a plain broadcast.
+template <class T>
+FSI_INLINE Vector<T> broadcast(T x) {
+    return x - Vector<T>{};
 }
 
 template <class T, class V>

@@ -10,41 +10,97 @@ namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
 template <class Real>
 constexpr Real ones_then_zeros[2 * batch] = {1, 1, 1, 1, 1, 1, 1, 1};
 
-// `batch` entries of a row and the dense rows that they name. A row's last batch runs on into the
-// next row, with weight 0: that is cheaper than a scalar tail and its mispredicted branch.
 template <class Real, int Fixed>
-struct Batch {
-    static constexpr int step = lanes<Real>;
-    static constexpr int part = part_lanes<Real>;
-    const Real* other[batch];
-    const Real* present;
-    Size first, width;
+FSI_INLINE Size width_of(const Pass<Real>& pass) {
+    return Fixed > 0 ? Size{Fixed} * lanes<Real> : pass.width;
+}
 
-    FSI_INLINE Batch(const Pass<Real>& pass, Size entry, Size row_end)
-        : present(ones_then_zeros<Real> +
-                  (row_end - entry < batch ? batch - (row_end - entry) : 0)),
-          first(entry),
-          width(Fixed > 0 ? Size{Fixed} * step : pass.width) {
-        FSI_UNROLL
-        for (int e = 0; e < batch; ++e)
-            other[e] = pass.other + pass.entries.index[entry + e] * width;
+// A row's last batch runs on into the next row, with weight 0: that is cheaper than a scalar tail
+// and its mispredicted branch. This is 1 for each entry of the batch that is the row's own.
+template <class Real>
+FSI_INLINE const Real* presence(Size entry, Size row_end) {
+    return ones_then_zeros<Real> + (row_end - entry < batch ? batch - (row_end - entry) : 0);
+}
+
+template <class Real>
+FSI_INLINE Part<Real> values_at(const Entries<Real>& x, Size entry) {
+    constexpr int part = part_lanes<Real>;
+    if (x.values) return load<Real, part>(x.values + entry) - x.shift;
+    if (!x.raw_values) return Part<Real>{};
+    return load_scaled<Real, part>(x.raw_values + entry, x.center, x.scale) - x.shift;
+}
+
+template <class Real>
+FSI_INLINE Part<Real> weights_at(const Entries<Real>& x, Size entry, const Real* present) {
+    constexpr int part = part_lanes<Real>;
+    const auto mask = load<Real, part>(present);
+    if (x.weights) return mask * load<Real, part>(x.weights + entry);
+    if (!x.raw_weights) return mask;
+    return mask * load_scaled<Real, part>(x.raw_weights + entry, 0, x.weight_scale);
+}
+
+// The dense rows that a batch of entries names.
+#define FSI_GATHER(rows, entry)                     \
+    const Size width = width_of<Real, Fixed>(pass); \
+    const Real* rows[batch];                        \
+    FSI_UNROLL                                      \
+    for (int e = 0; e < batch; ++e) (rows)[e] = pass.other + pass.entries.index[(entry) + e] * width
+
+#ifndef RUN
+#define RUN 4
+#endif
+#ifndef PF
+#define PF 0
+#endif
+template <class Real>
+FSI_INLINE void prefetch(const Pass<Real>& pass, Size entry) {
+    if (PF & 1) {
+        __builtin_prefetch(pass.entries.index + entry + 256);
+        if (pass.entries.values)
+            __builtin_prefetch(pass.entries.values + entry + 256);
+        else
+            __builtin_prefetch(pass.entries.raw_values + entry + 256);
     }
-
-    FSI_INLINE void dot(const Real* own, Vector<Real>* sums) const {
-        FSI_UNROLL
-        for (int e = 0; e < batch; ++e) sums[e] = load(own) * load(other[e]);
-        for (Size t = step; t < width; t += step) {
-            const auto a = load(own + t);
-            FSI_UNROLL
-            for (int e = 0; e < batch; ++e) sums[e] += a * load(other[e] + t);
+    if ((PF & 2) && entry < pass.entries.starts[pass.end]) {
+        for (int e = 0; e < batch; ++e) {
+            const Real* row = pass.other + pass.entries.index[entry + e] * pass.width;
+            for (Size t = 0; t < pass.width; t += line_bytes / sizeof(Real))
+                __builtin_prefetch(row + t);
         }
     }
+}
 
-    FSI_INLINE void accumulate(const Real* coefficients, Real* out) const {
-        Real c[batch];
+// The lanes of sums[e] add up to own · other_e.
+template <class Real, int Fixed>
+FSI_INLINE void dot_batch(const Pass<Real>& pass, Size entry, const Real* own, Vector<Real>* sums) {
+    FSI_GATHER(other, entry);
+    FSI_UNROLL
+    for (int e = 0; e < batch; ++e) sums[e] = load(own) * load(other[e]);
+    for (Size t = lanes<Real>; t < width; t += lanes<Real>) {
+        const auto a = load(own + t);
         FSI_UNROLL
-        for (int e = 0; e < batch; ++e) c[e] = coefficients[e];
-        for (Size t = 0; t < width; t += step) {
+        for (int e = 0; e < batch; ++e) sums[e] += a * load(other[e] + t);
+    }
+}
+
+// A dense row that is added to: in registers if the width is fixed, else in place.
+template <class Real, int Fixed>
+struct Accumulator {
+    Real* home;
+    Vector<Real> held[Fixed > 0 ? Fixed : 1];
+
+    FSI_INLINE explicit Accumulator(Real* row) : home(row) {
+        FSI_UNROLL
+        for (int v = 0; v < Fixed; ++v) held[v] = load(home + v * lanes<Real>);
+    }
+
+    // Adds Σ_e coefficients[e] · other_e.
+    FSI_INLINE void add_batch(const Pass<Real>& pass, Size entry, const Real* coefficients) {
+        FSI_GATHER(other, entry);
+        Vector<Real> c[batch];
+        FSI_UNROLL
+        for (int e = 0; e < batch; ++e) c[e] = broadcast(coefficients[e]);
+        const auto combination = [&](Size t, const Vector<Real>& start) {
             // Two chains, so that the additions overlap.
             auto even = load(other[0] + t) * c[0];
             auto odd = load(other[1] + t) * c[1];
@@ -53,72 +109,56 @@ struct Batch {
                 even += load(other[e] + t) * c[e];
                 odd += load(other[e + 1] + t) * c[e + 1];
             }
-            store(out + t, load(out + t) + (even + odd));
+            return start + (even + odd);
+        };
+        FSI_UNROLL
+        for (int v = 0; v < Fixed; ++v) held[v] = combination(v * lanes<Real>, held[v]);
+        if constexpr (Fixed == 0) {
+            for (Size t = 0; t < width; t += lanes<Real>)
+                store(home + t, combination(t, load(home + t)));
         }
     }
 
-    FSI_INLINE Part<Real> values(const Entries<Real>& x, int e) const {
-        if (x.values) return load<Real, part>(x.values + first + e) - x.shift;
-        if (!x.raw_values) return Part<Real>{};
-        return load_scaled<Real, part>(x.raw_values + first + e, x.center, x.scale) - x.shift;
-    }
-
-    FSI_INLINE Part<Real> weights(const Entries<Real>& x, int e) const {
-        const auto mask = load<Real, part>(present + e);
-        if (x.weights) return mask * load<Real, part>(x.weights + first + e);
-        if (!x.raw_weights) return mask;
-        return mask * load_scaled<Real, part>(x.raw_weights + first + e, 0, x.weight_scale);
-    }
-};
-
-// A dense row that is added to: in registers if the width is fixed, else in place.
-template <class Real, int Fixed>
-struct Accumulator {
-    Real* home;
-    Real held[Fixed > 0 ? Fixed * lanes<Real> : 1];
-
-    FSI_INLINE explicit Accumulator(Real* row) : home(row) {
-        for (int t = 0; t < Fixed * lanes<Real>; t += lanes<Real>) store(held + t, load(home + t));
-    }
-    FSI_INLINE Real* data() { return Fixed > 0 ? held : home; }
     FSI_INLINE void flush() {
-        for (int t = 0; t < Fixed * lanes<Real>; t += lanes<Real>) store(home + t, load(held + t));
+        FSI_UNROLL
+        for (int v = 0; v < Fixed; ++v) store(home + v * lanes<Real>, held[v]);
     }
 };
 
 template <class Real, int Fixed>
 double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* residuals) {
-    constexpr int part = part_lanes<Real>;
     const Entries<Real>& x = pass.entries;
     double loss = 0;
+    // The residuals of a run of entries are found first, and then used while their rows are still
+    // in the first-level cache. Batch by batch, each step would wait for the one before.
+    constexpr Size run = RUN * batch;
+    alignas(line_bytes) Real y[run];
     for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, out += pass.width) {
         const Size end = x.starts[i + 1];
         if (x.starts[i] == end) continue;
         Accumulator<Real, Fixed> sum(out);
         Part<Real> squares{};
-        for (Size entry = x.starts[i]; entry < end; entry += batch) {
-            const Batch<Real, Fixed> entries(pass, entry, end);
-            Vector<Real> dots[batch];
-            entries.dot(own, dots);
-            Real y[batch];
-            FSI_UNROLL
-            for (int e = 0; e < batch; e += part) {
-                const auto error = entries.values(x, e) - totals<Real>(dots + e);
-                const auto weighted = error * entries.weights(x, e);
-                squares += error * weighted;
-                store(y + e, weighted);
+        for (Size first = x.starts[i]; first < end; first += run) {
+            const Size count = end - first < run ? end - first : run;
+            for (Size at = 0; at < count; at += batch) {
+                const Size entry = first + at;
+                Vector<Real> dots[batch];
+                dot_batch<Real, Fixed>(pass, entry, own, dots);
+                FSI_UNROLL
+                for (int e = 0; e < batch; e += part_lanes<Real>) {
+                    const auto error = values_at(x, entry + e) - totals<Real>(dots + e);
+                    const auto weighted =
+                        error * weights_at(x, entry + e, presence<Real>(entry, end) + e);
+                    squares += error * weighted;
+                    store(y + at + e, weighted);
+                }
             }
-#ifdef __GNUC__
-            asm(""
-                : "+m"(y));  // Broadcasts from memory are free; from a register each is a shuffle.
-#endif
-            entries.accumulate(y, sum.data());
-            if (!residuals) continue;
-            if (entry + batch <= x.starts[pass.end]) {  // Any overrun is overwritten by later rows.
-                std::memcpy(residuals + entry, y, sizeof y);
-            } else {
-                for (int e = 0; e < batch && entry + e < end; ++e) residuals[entry + e] = y[e];
+            for (Size at = 0; at < count; at += batch) {
+                prefetch(pass, first + at + run);
+                sum.add_batch(pass, first + at, y + at);
             }
+            if (residuals)
+                std::memcpy(residuals + first, y, static_cast<std::size_t>(count) * sizeof(Real));
         }
         sum.flush();
         loss += total<Real>(squares);
@@ -141,13 +181,12 @@ void curvature_at(const Pass<Real> pass, const Real* own, Real* out, Size batche
         Part<Real> squares{};
         Size taken = 0;
         for (Size entry = start + skipped * batch; entry < end; entry += stride * batch) {
-            const Batch<Real, Fixed> entries(pass, entry, end);
             Vector<Real> dots[batch];
-            entries.dot(own, dots);
+            dot_batch<Real, Fixed>(pass, entry, own, dots);
             FSI_UNROLL
             for (int e = 0; e < batch; e += part_lanes<Real>) {
                 const auto q = totals<Real>(dots + e);
-                squares += q * entries.weights(x, e) * q;
+                squares += q * weights_at(x, entry + e, presence<Real>(entry, end) + e) * q;
             }
             taken += end - entry < batch ? end - entry : batch;
         }
@@ -163,16 +202,15 @@ void multiply_at(const Pass<Real> pass, const Real* coefficients, Real* out) {
         Size entry = pass.entries.starts[i];
         Accumulator<Real, Fixed> sum(out);
         for (; entry + batch <= end; entry += batch) {
-            Batch<Real, Fixed>(pass, entry, end).accumulate(coefficients + entry, sum.data());
+            sum.add_batch(pass, entry, coefficients + entry);
         }
         if (entry < end) {
-            const Batch<Real, Fixed> entries(pass, entry, end);
             Real masked[batch];
             for (int e = 0; e < batch; e += part) {
                 store(masked + e, load<Real, part>(coefficients + entry + e) *
-                                      load<Real, part>(entries.present + e));
+                                      load<Real, part>(presence<Real>(entry, end) + e));
             }
-            entries.accumulate(masked, sum.data());
+            sum.add_batch(pass, entry, masked);
         }
         sum.flush();
     }
@@ -181,7 +219,7 @@ void multiply_at(const Pass<Real> pass, const Real* coefficients, Real* out) {
 template <class Real, int Fixed>
 void scatter_at(const Pass<Real> pass, const Real* coefficients, const Real* __restrict own,
                 Real* __restrict out) {
-    const Size width = Fixed > 0 ? Size{Fixed} * lanes<Real> : pass.width;
+    const Size width = width_of<Real, Fixed>(pass);
     for (Size i = pass.begin; i < pass.end; ++i, own += width) {
         const Size end = pass.entries.starts[i + 1];
         for (Size entry = pass.entries.starts[i]; entry < end; ++entry) {

@@ -197,11 +197,8 @@ void adopt_frame(const Task& task, const Frame& frame, Index lanes, Factors<Real
     const Index rank = frame.d.size();
     const Index width = Block<Real>::padded(lanes + offset_lanes(task));
     if (width > factors.width()) {
-        require<std::length_error>(rank <= max_rank, "the rank has passed the limit of ", max_rank,
-                                   "; raise lam or set rank_max");
-        require_memory(5.0 * sizeof(Real) * static_cast<double>(width) *
-                           static_cast<double>(task.rows.size() + task.cols.size()),
-                       message("a fit of rank ", lanes));
+        require_rank(rank,
+                     8.0 * sizeof(Real) * static_cast<double>(task.rows.size() + task.cols.size()));
     }
     Index carried = std::min(lanes, frame.u.to_basis.cols());
     const Vector& values = frame.guard_values;

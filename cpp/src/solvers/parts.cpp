@@ -142,8 +142,7 @@ void assemble(const Context& context, std::vector<Part> parts, const PenaltyWeig
     }
     const std::vector<Triplet> triplets = by_size(parts);
     const Index rank = std::ssize(triplets);
-    require<std::length_error>(rank <= max_rank, "the rank, ", rank, ", is past the limit of ",
-                               max_rank, "; raise lam or set rank_max");
+    require_rank(rank, 8.0 * static_cast<double>(std::max(rows, cols)));
     model.u = Matrix(rows, rank);
     model.v = Matrix(cols, rank);
     std::vector<std::vector<Index>> columns(parts.size());

@@ -2,12 +2,11 @@
 // answers.
 #include "fastsoftimpute/solve.hpp"
 
-#include <numeric>
-
 #include "solvers/certificate.hpp"
 #include "solvers/checks.hpp"
 #include "solvers/monitor.hpp"
 #include "solvers/parts.hpp"
+#include "solvers/setting.hpp"
 
 namespace fastsoftimpute {
 namespace detail {
@@ -15,65 +14,6 @@ namespace {
 
 // Smaller components are solved side by side, on one thread each.
 constexpr Index entries_worth_a_team = 20'000;
-
-std::vector<double> penalty_weights(const Context& context, std::vector<double> counts,
-                                    double exponent) {
-    const double total = context.sum(std::accumulate(counts.begin(), counts.end(), 0.0));
-    const double occupied =
-        context.sum(static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0.0)));
-    for (double& count : counts)
-        count = count > 0 ? std::pow(count * occupied / total, exponent) : 1;
-    return counts;
-}
-
-// The data as one call sees it.
-class Setting {
-public:
-    Setting(const Problem& given, const Options& options)
-        : problem(given),
-          store(given.data.store()),
-          team(options.threads, options.heartbeat),
-          context{team, chosen_kernels(), options.shards.count > 1 ? &options.shards : nullptr} {
-        const auto cols = static_cast<double>(problem.data.cols());
-        const bool agreed = context.max(cols) == -context.max(-cols);
-        require(agreed, "every process must give the same number of columns");
-        const auto summary = summary_of(team, store);
-        std::vector<double> col_counts = summary->cols.count;
-        context.sum(col_counts.data(), std::ssize(col_counts));
-        const auto find = [&] {
-            return std::make_shared<const Components>(
-                find_components(context, *store.entries, col_counts));
-        };
-        components = context.shards ? find() : store.components.get(0, find);
-        if (problem.weighting > 0) {
-            weights = {penalty_weights(context, summary->rows.count, problem.weighting),
-                       penalty_weights(context.replicated(), col_counts, problem.weighting)};
-        }
-    }
-
-    Task component(const Context& on, Index c) const {
-        return {on, cut_piece(on.team, store, c, components->rows[c], components->cols[c]), problem,
-                weights};
-    }
-
-    // All the components as one task.
-    Task whole() {
-        if (context.shards) return {context, whole_piece(team, store), problem, weights};
-        if (components->count == 1) return component(context, 0);
-        std::vector<std::int32_t> rows = components->rows.members;
-        std::vector<std::int32_t> cols = components->cols.members;
-        std::ranges::sort(rows);
-        std::ranges::sort(cols);
-        return {context, cut_piece(team, store, components->count, rows, cols), problem, weights};
-    }
-
-    const Problem& problem;
-    const Store& store;
-    Team team;
-    Context context;
-    std::shared_ptr<const Components> components;
-    PenaltyWeights weights;
-};
 
 // Totals over components, in the user's units.
 struct Tally {
@@ -218,60 +158,10 @@ private:
               transposed ? model.row_offsets : model.col_offsets);
     }
 
-    struct Survivor {
-        Index component;
-        Index entries;
-        double loss;  // At Z = 0.
-    };
-
-    // Z is zero on a component whose entries have a norm of at most λ. Those go into `total`.
-    std::vector<Survivor> screen(Tally& total) const {
-        const Csr<double>& x = *setting_.store.entries;
-        const PenaltyWeights& weights = setting_.weights;
-        const bool hard = problem_.penalty == Penalty::hard;
-        std::vector<Survivor> survivors;
-        Index surely_active = 0;
-        for (Index c = 0; c < setting_.components->count; ++c) {
-            Survivor part{c, 0, 0};
-            double squares = 0;  // Of the residual, in units of λ.
-            double largest = 0;
-            for (const std::int32_t i : setting_.components->rows[c]) {
-                part.entries += x.starts[i + 1] - x.starts[i];
-                for (Index e = x.starts[i]; e < x.starts[i + 1]; ++e) {
-                    const double y = x.values[e] == 0
-                                         ? 0
-                                         : (hard ? std::sqrt(x.weight(e)) : x.weight(e)) *
-                                               x.values[e] / problem_.lambda;
-                    const double square =
-                        hard || weights.cols.empty()
-                            ? y * y
-                            : y * y / (weights.rows[i] * weights.cols[x.index[e]]);
-                    squares += square;
-                    largest = std::max(largest, square);
-                    part.loss += x.weight(e) * x.values[e] * x.values[e];
-                }
-            }
-            if (squares > 1) {
-                survivors.push_back(part);
-                surely_active += largest > 1 ? 1 : 0;
-            } else {
-                total.add({part.loss, part.loss / 2});
-            }
-        }
-        const Index least_rank = std::min(surely_active, rank_max_);
-        require<std::length_error>(least_rank <= max_rank, "the rank would be at least ",
-                                   least_rank, ", past the limit of ", max_rank,
-                                   "; raise lam or set rank_max");
-        require_memory(
-            8.0 * static_cast<double>(least_rank) * static_cast<double>(std::max(x.rows, x.cols)),
-            message("a fit of rank ", least_rank));
-        std::ranges::stable_sort(survivors, std::greater{}, &Survivor::entries);
-        return survivors;
-    }
-
     Tally solve_apart() {
-        Tally screened;
-        const std::vector<Survivor> survivors = screen(screened);
+        double screened_loss = 0;
+        const std::vector<Survivor> survivors = setting_.screen(rank_max_, screened_loss);
+        const Tally screened{screened_loss, screened_loss / 2};
         const Index count = std::ssize(survivors);
         std::vector<Tally> tallies(count);
         parts_.resize(count);

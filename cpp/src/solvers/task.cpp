@@ -70,6 +70,12 @@ double steepest_entry(const Task& task) {
 
 }  // namespace
 
+void require_rank(Index rank, double bytes_for_each) {
+    require<std::length_error>(rank <= max_rank, "the rank would be at least ", rank,
+                               ", past the limit of ", max_rank, "; raise lam or set rank_max");
+    require_memory(static_cast<double>(rank) * bytes_for_each, message("a fit of rank ", rank));
+}
+
 Task::Task(const Context& on, std::shared_ptr<const Piece> part, const Problem& problem,
            const PenaltyWeights& weights)
     : context(on),

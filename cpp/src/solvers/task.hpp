@@ -10,6 +10,9 @@
 
 namespace fastsoftimpute::detail {
 
+// Refuses a rank past the limit, or one that memory plainly cannot hold.
+void require_rank(Index rank, double bytes_for_each);
+
 // The diagonals of D_r and D_c for the whole matrix; empty when they are 1.
 struct PenaltyWeights {
     std::vector<double> rows, cols;
