@@ -96,16 +96,17 @@ class Problem:
 
     @cached_property
     def _regression(self):
-        """The design matrix of (mean, α, β), their ridges, and a solver of the normal equations."""
+        """The design matrix of the offsets and the mean, their ridges, and a solver of the normal equations."""
         rows, cols, _, weights = self.entries
-        groups = [(0 * rows, 1)]
-        groups += [(rows, self.table.shape[0])] * (self.offsets != "cols")
+        groups = [(rows, self.table.shape[0])] * (self.offsets != "cols")
         groups += [(cols, self.table.shape[1])] * (self.offsets != "rows")
+        # Eliminated in this order, the long side first and the mean last, the system stays sparse.
+        groups = [*sorted(groups, key=lambda group: -group[1]), (0 * rows, 1)]
         design = sp.hstack([sp.identity(size, format="csr")[index] for index, size in groups])
-        ridges = np.r_[0, np.full(design.shape[1] - 1, self.offset_ridge)]
+        ridges = np.r_[np.full(design.shape[1] - 1, self.offset_ridge), 0]
         normal = (design.T @ sp.diags(weights) @ design + sp.diags(ridges)).tocsc()
         if self.offset_ridge:
-            return design, ridges, splu(normal, diag_pivot_thresh=0).solve
+            return design, ridges, splu(normal, "NATURAL", diag_pivot_thresh=0).solve
         return design, ridges, scipy.linalg.pinvh(normal.toarray(), rtol=1e-12).dot
 
     def _loss(self, z):

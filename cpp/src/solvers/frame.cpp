@@ -1,9 +1,10 @@
 #include "solvers/frame.hpp"
 
-#include "support/knob.hpp"
-
 namespace fastsoftimpute::detail {
 namespace {
+
+// A direction is weak if h · d is less than this share of λ.
+constexpr double weak_below = 0.3;
 
 // One factor, known by its Gram matrices, under changes of lanes that are only recorded.
 struct Sketch {
@@ -99,10 +100,8 @@ Frame find_frame(const Task& task, const Factors<Real>& factors, const Shrinkage
     frame.u.squares = a.weighted.diagonal().head(k);
     frame.v.squares = b.weighted.diagonal().head(k);
     const Vector ridges = factors.d.unaryExpr([&](double d) { return shrinkage.slope(d); });
-    if (knob("TRADE", 1) > 0) {
-        trade_with_offsets(task, ridges, a, b);
-        trade_with_offsets(task, ridges, b, a);
-    }
+    trade_with_offsets(task, ridges, a, b);
+    trade_with_offsets(task, ridges, b, a);
 
     // Being triangular, the whitening makes the guards orthogonal to the active lanes.
     Whitening u = whiten(context, a.weighted.topLeftCorner(k, k), Factors<Real>::rounding);
@@ -137,8 +136,7 @@ Vector estimate_curvatures(const Task& task, const Frame& frame, const Moments& 
                                        task.total_mass;
     const Eigen::ArrayXd peaked =
         task.total_mass * (a.kurtosis.head(k).array() * b.kurtosis.head(k).array()).sqrt();
-    const Eigen::ArrayXd each =
-        independent * (peaked / knob("PEAK", 8)).square().min(peaked).max(1);
+    const Eigen::ArrayXd each = independent * (peaked / 8).square().min(peaked).max(1);
     const Vector known = (each > 0 && each < task.lipschitz).select(each, task.lipschitz);
     return blend(frame.v.squares.cwiseSqrt().asDiagonal() * frame.v.to_basis.topRows(k), known);
 }
@@ -150,7 +148,7 @@ double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
     const Context& context = task.context;
     const double lambda = threshold.shrinkage.lambda;
     Index strong = frame.d.size();
-    while (strong > 0 && frame.d[strong - 1] * curvatures[strong - 1] < knob("WEAK", 0.2) * lambda)
+    while (strong > 0 && frame.d[strong - 1] * curvatures[strong - 1] < weak_below * lambda)
         --strong;
     const Index weak = factors.lanes() - strong;
     if (weak == 0) return 0;

@@ -45,7 +45,7 @@ public:
 private:
     Index lanes_for(Index wanted) const;
     Index choose_lanes(const Frame& frame, Index lanes, double progress) const;
-    void adapt_effort(const Vector& d, double progress);
+    void adapt_effort(double progress);
     double ridge_share(const Vector& d, Index t) const;
 
     const Task& task_;
@@ -56,7 +56,7 @@ private:
     Vector curvatures_;
     std::vector<double> progress_;  // Since the last change of tactics.
     double objective_ = std::numeric_limits<double>::infinity();
-    double caution_ = 1;
+    double caution_ = 1;  // Multiplies the estimates of h.
     double drift_ = 0;
     double least_progress_ = 0;
     Index swings_ = 0;

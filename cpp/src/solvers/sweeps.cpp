@@ -113,7 +113,7 @@ private:
         signs.in_transit = !pacer_.at_target();
         const Index lanes = pacer_.plan(frame, factors_.rank(), factors_.lanes(), signs.progress);
         signs.in_transit |= lanes > factors_.lanes();
-        const bool near = signs.progress <= monitor_.tolerance * knob("NEAR", 0.1) ||
+        const bool near = signs.progress <= monitor_.tolerance / 10 ||
                           signs.stationarity <= monitor_.tolerance / 10;
         if (kind_ == Penalty::soft && near && !signs.in_transit) {
             signs.gap = working > 0 ? rough_slack(task_, cols.loss, frame.d,
