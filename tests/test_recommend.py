@@ -26,7 +26,7 @@ def test_selection_agrees_with_a_stable_sort(seed):
     bias = rng.choice([0, 1, -np.inf], n)
     excluded = rng.random((m, n)) < rng.random((m, 1))
     starts, columns = profiles.starts_of(excluded.sum(axis=1)), excluded.nonzero()[1]
-    found, values = _core.top_columns(scores, bias, starts, columns.astype("i4"), count, 3)
+    found, values = _core.top_columns(scores, np.eye(len(bias)), bias, starts, columns.astype("i4"), count, 3)
 
     totals = np.where(excluded, -np.inf, scores + bias)
     totals = np.hstack([totals, np.full((m, count), -np.inf)])
@@ -36,9 +36,9 @@ def test_selection_agrees_with_a_stable_sort(seed):
     assert_array_equal(values, np.where(best > -np.inf, best, np.nan))
 
 
-@pytest.mark.parametrize("block_cells", [1, 7 * 60, 2**23])
-def test_lists_are_the_best_unseen_predictions(model, block_cells, monkeypatch):
-    monkeypatch.setattr(profiles, "_MOST_BLOCK_CELLS", block_cells)
+@pytest.mark.parametrize("block_users", [1, 7, 2**13])
+def test_lists_are_the_best_unseen_predictions(model, block_users, monkeypatch):
+    monkeypatch.setattr(profiles, "_BLOCK_USERS", block_users)
     users = [*range(149, -1, -1), 3, -1]  # with a repeat and a stranger
     table = table_of(model, users, range(60))
     for row, user in zip(table, users, strict=True):

@@ -82,7 +82,8 @@ def squared_error(data: Observed, fit: Fit, threads: int, /) -> float: ...
 def number_integers(ids: Indices, /) -> tuple[NDArray[np.int32], NDArray[np.int64]]: ...
 def number_records(ids: NDArray[np.uint8], /) -> tuple[NDArray[np.int32], NDArray[np.int64]]: ...
 def top_columns(
-    scores: Floats,
+    left: Floats,
+    right: Floats,
     bias: Floats,
     starts: NDArray[np.int64],
     excluded: NDArray[np.int32],

@@ -1,10 +1,11 @@
-// The best columns of each row of a block of scores.
+// The best columns of each row of a low-rank matrix, which is never formed whole.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
 #include "fastsoftimpute/matrix.hpp"
+#include "fastsoftimpute/options.hpp"
 
 namespace fastsoftimpute {
 
@@ -14,11 +15,12 @@ struct Excluded {
     std::span<const std::int32_t> columns;
 };
 
-/// For each row i, writes the `count` columns j with the highest scores(i, j) + bias[j], best first
-/// and the lower column on a tie, to row i of `columns`, and those sums to row i of `values`. A
-/// bias of −∞ leaves a column out of every row. A row that runs out of columns ends in −1 and NaN.
-void top_columns(MatrixView scores, std::span<const double> bias, const Excluded& excluded,
-                 Index count, std::span<std::int32_t> columns, std::span<double> values,
-                 int threads = 0);
+/// For each row i, writes the `count` columns j with the highest left_i · right_j + bias[j], best
+/// first and the lower column on a tie, to row i of `columns`, and those sums to row i of `values`.
+/// A bias of −∞ leaves a column out of every row. A row that runs out of columns ends in −1 and
+/// NaN. Reads threads and heartbeat.
+void top_columns(MatrixView left, MatrixView right, std::span<const double> bias,
+                 const Excluded& excluded, Index count, std::span<std::int32_t> columns,
+                 std::span<double> values, const Options& options = {});
 
 }  // namespace fastsoftimpute

@@ -62,7 +62,7 @@ struct Csr {
     // depend on the threads, so sums come out the same on any number of them.
     Index parts(Index slots) const {
         Index count = size() < 20'000 ? 1 : 2;
-        while (count < 32 && size() > count * std::max<Index>(32 * slots, 50'000)) count *= 2;
+        while (count < 32 && size() > count * std::max<Index>(100 * slots, 50'000)) count *= 2;
         return count;
     }
 };

@@ -12,6 +12,7 @@ namespace fastsoftimpute::detail {
 // array runs into `batch` elements of padding.
 inline constexpr int line_bytes = 64;
 inline constexpr int batch = 8;
+inline constexpr int gram_lanes = 8;
 
 // Sparse rows. An entry's value is values[e] or else (raw_values[e] − center) · scale, less
 // `shift`; with neither array it is 0. Its weight is weights[e], or else raw_weights[e] ·
@@ -85,6 +86,11 @@ struct Kernels {
     void (*multiply)(const Pass<Real>&, const Real* coefficients, Real* out);
     // out_j += Σ_i coefficients[e] own_i.
     void (*scatter)(const Pass<Real>&, const Real* coefficients, const Real* own, Real* out);
+
+    // out += Sᵀ · diag(weights) · S · x, where S holds the coefficients and x has gram_lanes
+    // columns. Row j of `pairs` is x_j and then out_j, so that an entry's two visits share a cache
+    // line.
+    void (*gram)(const Pass<Real>&, const Real* coefficients, const double* weights, Real* pairs);
 
     // Sets g, p and the promise from the loss's gradient, and moves the lanes of fixed step.
     // Returns Σ ridge · a² from before.

@@ -98,6 +98,16 @@ FSI_INLINE Pack<T, N> load(const T* from) {
     return result;
 }
 
+// A hint, so the address may lie past the array.
+FSI_INLINE void prefetch([[maybe_unused]] const void* from,
+                         [[maybe_unused]] std::size_t bytes_ahead) {
+#ifdef __GNUC__
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + bytes_ahead));
+#endif
+}
+
 // x − 0 is x for every x, so this compiles to a plain broadcast.
 template <class T>
 FSI_INLINE Vector<T> broadcast(T x) {

@@ -46,27 +46,15 @@ FSI_INLINE Part<Real> weights_at(const Entries<Real>& x, Size entry, const Real*
     FSI_UNROLL                                      \
     for (int e = 0; e < batch; ++e) (rows)[e] = pass.other + pass.entries.index[(entry) + e] * width
 
-#ifndef RUN
-#define RUN 4
-#endif
-#ifndef PF
-#define PF 0
-#endif
+// The processor's own prefetcher loses these streams among the gathers.
 template <class Real>
-FSI_INLINE void prefetch(const Pass<Real>& pass, Size entry) {
-    if (PF & 1) {
-        __builtin_prefetch(pass.entries.index + entry + 256);
-        if (pass.entries.values)
-            __builtin_prefetch(pass.entries.values + entry + 256);
-        else
-            __builtin_prefetch(pass.entries.raw_values + entry + 256);
-    }
-    if ((PF & 2) && entry < pass.entries.starts[pass.end]) {
-        for (int e = 0; e < batch; ++e) {
-            const Real* row = pass.other + pass.entries.index[entry + e] * pass.width;
-            for (Size t = 0; t < pass.width; t += line_bytes / sizeof(Real))
-                __builtin_prefetch(row + t);
-        }
+FSI_INLINE void prefetch_entries(const Entries<Real>& x, Size entry, const Real* values) {
+    constexpr Size ahead = 256;
+    prefetch(x.index + entry, ahead * sizeof *x.index);
+    if (values) {
+        prefetch(values + entry, ahead * sizeof *values);
+    } else if (x.raw_values) {
+        prefetch(x.raw_values + entry, ahead * sizeof *x.raw_values);
     }
 }
 
@@ -130,9 +118,10 @@ double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* resi
     const Entries<Real>& x = pass.entries;
     double loss = 0;
     // The residuals of a run of entries are found first, and then used while their rows are still
-    // in the first-level cache. Batch by batch, each step would wait for the one before.
-    constexpr Size run = RUN * batch;
-    alignas(line_bytes) Real y[run];
+    // in the first-level cache. Narrow rows need a longer run to keep the steps from waiting on
+    // each other.
+    constexpr Size run = (Fixed == 1 || Fixed == 2 ? 2 : 1) * batch;
+    alignas(line_bytes) Real y[run] = {};
     for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, out += pass.width) {
         const Size end = x.starts[i + 1];
         if (x.starts[i] == end) continue;
@@ -154,11 +143,15 @@ double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* resi
                 }
             }
             for (Size at = 0; at < count; at += batch) {
-                prefetch(pass, first + at + run);
+                prefetch_entries(x, first + at, x.values);
                 sum.add_batch(pass, first + at, y + at);
             }
-            if (residuals)
+            if (!residuals) continue;
+            if (first + run <= x.starts[pass.end]) {  // Later rows overwrite any overrun.
+                std::memcpy(residuals + first, y, sizeof y);
+            } else {
                 std::memcpy(residuals + first, y, static_cast<std::size_t>(count) * sizeof(Real));
+            }
         }
         sum.flush();
         loss += total<Real>(squares);
@@ -227,6 +220,44 @@ void scatter_at(const Pass<Real> pass, const Real* coefficients, const Real* __r
             const Real c = coefficients[entry];
             for (Size t = 0; t < width; t += lanes<Real>)
                 store(to + t, load(to + t) + load(own + t) * c);
+        }
+    }
+}
+
+template <class Real>
+void gram(const Pass<Real>& pass, const Real* coefficients, const double* weights, Real* pairs) {
+    constexpr int part = part_lanes<Real>;
+    constexpr int parts = gram_lanes / part;
+    const Entries<Real> x = pass.entries;
+    const auto pair = [&](Size entry) { return pairs + Size{x.index[entry]} * 2 * gram_lanes; };
+    for (Size i = pass.begin; i < pass.end; ++i) {
+        const Size start = x.starts[i];
+        const Size end = x.starts[i + 1];
+        Part<Real> sums[4][parts] = {};
+        const auto gather = [&](int chain, Size entry) {
+            FSI_UNROLL
+            for (int v = 0; v < parts; ++v)
+                sums[chain][v] += load<Real, part>(pair(entry) + v * part) * coefficients[entry];
+        };
+        Size entry = start;
+        for (; entry + batch <= end; entry += batch) {
+            prefetch_entries(x, entry, coefficients);
+            FSI_UNROLL
+            for (int e = 0; e < batch; ++e) gather(e % 4, entry + e);
+        }
+        for (; entry < end; ++entry) gather(0, entry);
+        Part<Real> y[parts];
+        FSI_UNROLL
+        for (int v = 0; v < parts; ++v) {
+            y[v] = (sums[0][v] + sums[1][v] + (sums[2][v] + sums[3][v])) *
+                   static_cast<Real>(weights ? weights[i] : 1);
+        }
+        for (entry = start; entry < end; ++entry) {
+            Real* out = pair(entry) + gram_lanes;
+            const Real c = coefficients[entry];
+            FSI_UNROLL
+            for (int v = 0; v < parts; ++v)
+                store(out + v * part, load<Real, part>(out + v * part) + y[v] * c);
         }
     }
 }

@@ -9,10 +9,10 @@ namespace fastsoftimpute::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
 
 template <class Real>
-constexpr Kernels<Real> table = {gradient<Real>,       curvature<Real>,     multiply<Real>,
-                                 scatter<Real>,        start_descent<Real>, continue_descent<Real>,
-                                 finish_descent<Real>, product<Real>,       moments<Real>,
-                                 extrapolate<Real>};
+constexpr Kernels<Real> table = {gradient<Real>,         curvature<Real>,      multiply<Real>,
+                                 scatter<Real>,          gram<Real>,           start_descent<Real>,
+                                 continue_descent<Real>, finish_descent<Real>, product<Real>,
+                                 moments<Real>,          extrapolate<Real>};
 
 }  // namespace
 }  // namespace fastsoftimpute::detail

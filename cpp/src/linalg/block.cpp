@@ -59,7 +59,7 @@ void multiply_rows(const Context& context, const Block<Real>& x, const Block<Rea
 
 // Replaces x by a basis that `inverse` makes orthonormal, and returns x's coordinates in the
 // latter. Cholesky QR squares the condition number, so an ill-conditioned x takes a few passes.
-Whitening orthonormalise(const Context& context, Block<double>& x, Index cols) {
+Whitening precondition(const Context& context, Block<double>& x, Index cols) {
     Small factor;
     for (int pass = 0;; ++pass) {
         Whitening step =
@@ -138,10 +138,15 @@ void transform(const Context& context, Block<Real>& x, const Small& map) {
     x = std::move(out);
 }
 
+void orthonormalise(const Context& context, Block<double>& x, Index cols) {
+    const Small inverse = precondition(context, x, cols).inverse;
+    transform(context, x, inverse);
+}
+
 LowRank decompose(const Context& context, Block<double> left, Block<double> right, Index cols) {
     if (cols == 0) return {std::move(left), {}, std::move(right)};
-    const Whitening u = orthonormalise(context, left, cols);
-    const Whitening v = orthonormalise(context.replicated(), right, cols);
+    const Whitening u = precondition(context, left, cols);
+    const Whitening v = precondition(context.replicated(), right, cols);
     const Svd core = svd(context, times(context, u.factor, v.factor.transpose()));
     const Index rank = (core.d.array() > 1e-14 * core.d[0]).count();
     transform(context, left, times(context, u.inverse, core.u.leftCols(rank)));

@@ -104,6 +104,9 @@ void add_product(const Context& context, const Block<Real>& x, const Small& map,
 template <class Real>
 void transform(const Context& context, Block<Real>& x, const Small& map);
 
+// Replaces the first `cols` columns by an orthonormal basis of their span.
+void orthonormalise(const Context& context, Block<double>& x, Index cols);
+
 // u · diag(d) · vᵀ, with orthonormal u and v and positive, descending d.
 struct LowRank {
     Block<double> u;

@@ -68,22 +68,66 @@ Small next_vectors(const Operator& w, const LowRank& found, Index count, double 
 }
 
 // The SVD of W restricted to the span of `basis`. It recovers σ from W·V, not from its square.
+LowRank restrict_to(const Operator& w, Block<double> basis, Index count) {
+    Block<double> image = w.times(basis);
+    return decompose(w.context, std::move(image), std::move(basis), count);
+}
+
 LowRank restrict_to(const Operator& w, const Small& basis) {
     Block<double> v(basis.rows(), basis.cols());
     v.view(basis.cols()) = basis;
-    Block<double> image = w.times(v);
-    return decompose(w.context, std::move(image), std::move(v), basis.cols());
+    return restrict_to(w, std::move(v), basis.cols());
 }
 
-// How many of the first triplets satisfy Wᵀu = σv.
-Index count_sound(const Operator& w, const LowRank& z, double accuracy) {
+// WᵀW v − σ² v for each triplet.
+Block<double> residuals(const Operator& w, const LowRank& z) {
     const Index rank = z.rank();
-    if (rank == 0) return 0;
-    const Block<double> back = w.transposed_times(z.u);
-    const Vector errors = (back.view(rank) - z.v.view(rank) * z.d.asDiagonal()).colwise().norm();
+    Team& team = w.context.team;
+    const Block<double> back = w.transposed_times(tabulate<double>(
+        team, z.u.rows(), rank, rank, [&](Index i, Index t) { return z.u[i][t]; }));
+    return tabulate<double>(team, back.rows(), rank, rank, [&](Index j, Index t) {
+        return (back[j][t] - z.v[j][t] * z.d[t]) * z.d[t];
+    });
+}
+
+// How many of the first triplets have residuals as small as were asked for.
+Index count_sound(const LowRank& z, const Block<double>& residual, double accuracy) {
+    const Vector errors = residual.view(z.rank()).colwise().norm();
     Index sound = 0;
-    while (sound < rank && errors[sound] * z.d[sound] <= 100 * accuracy * z.d[0] * z.d[0]) ++sound;
+    while (sound < z.rank() && errors[sound] <= 100 * accuracy * z.d[0] * z.d[0]) ++sound;
     return sound;
+}
+
+void trim(const Wanted& wanted, LowRank& z) {
+    z.truncate(std::min(wanted.most, (z.d.array() > wanted.above).count()));
+}
+
+// Rayleigh–Ritz steps on the span of the vectors and their residuals.
+LowRank improve(const Operator& w, const Wanted& wanted) {
+    Team& team = w.context.team;
+    const Index n = w.cols();
+    const Index count = wanted.near_count;
+    LowRank z =
+        restrict_to(w,
+                    tabulate<double>(team, n, count, count,
+                                     [&](Index j, Index t) { return (*wanted.near)[j][t]; }),
+                    count);
+    for (int step = 0; z.rank() > 0; ++step) {
+        const Block<double> residual = residuals(w, z);
+        const Index rank = z.rank();
+        if (step == 4 ||
+            (step > 0 && residual.view(rank).norm() <= 10 * wanted.accuracy * z.d[0] * z.d[0])) {
+            z.truncate(count_sound(z, residual, wanted.accuracy));
+            break;
+        }
+        Block<double> basis = tabulate<double>(team, n, 2 * rank, 2 * rank, [&](Index j, Index t) {
+            return t < rank ? z.v[j][t] : residual[j][t - rank];
+        });
+        orthonormalise(w.context.replicated(), basis, 2 * rank);
+        z = restrict_to(w, std::move(basis), 2 * rank);
+        trim(wanted, z);
+    }
+    return z;
 }
 
 // Compares rough counts of cycles for an SVD of all of W and for Lanczos.
@@ -99,21 +143,26 @@ bool whole_is_cheaper(const Operator& w, Index count) {
 
 }  // namespace
 
-LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random) {
+LowRank leading_triplets(const Operator& w, Wanted wanted, Random& random) {
     const Index n = w.cols();
     LowRank found{Block<double>(w.rows(), 0), {}, Block<double>(n, 0)};
-    const auto trim = [&] {
-        found.truncate(std::min(wanted.most, (found.d.array() > wanted.above).count()));
-    };
+
     // Lanczos sees one vector of a tied value, so the search goes on from new random starts until
     // it finds nothing that belongs among the leading values.
     Index count = std::min(wanted.first_try, wanted.most);
-    bool only_checking = false;
+    bool only_checking = wanted.near_count > 0 && 4 * wanted.near_count < n &&
+                         !whole_is_cheaper(w, wanted.near_count / 4);
+    if (only_checking) {
+        found = improve(w, wanted);
+        // What is left is near the threshold, where its value matters more than its vector.
+        wanted.accuracy = std::min(3e-3, std::sqrt(wanted.accuracy));
+        count = std::clamp<Index>(wanted.most - found.rank(), 1, 2);
+    }
     for (int round = 0; count > 0; ++round) {
         require<std::runtime_error>(round < 100 + wanted.most, "the partial SVD did not converge");
         if (n <= 2 * (found.rank() + count) + 1 || whole_is_cheaper(w, count)) {
             found = restrict_to(w, Small::Identity(n, n));
-            trim();
+            trim(wanted, found);
             break;
         }
         const bool full = found.rank() == wanted.most;
@@ -124,8 +173,8 @@ LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random
                        : std::sqrt(w.context.sum(w.times(Vector(vectors.col(0))).squaredNorm()));
         };
         // A rough search is enough to show that what is left is well under the bar.
-        const double rough = std::max(wanted.accuracy, 1e-3);
-        if (only_checking &&
+        constexpr double rough = 1e-3;
+        if (only_checking && wanted.accuracy < rough / 100 &&
             top_of(next_vectors(w, found, 1, rough, random)) * (1 + 2 * rough) <= bar)
             break;
         const Small fresh = next_vectors(w, found, count, wanted.accuracy, random);
@@ -137,10 +186,12 @@ LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random
         found = restrict_to(w, complete_basis(basis, basis.cols()));
         const bool passed_threshold =
             found.rank() < basis.cols() || found.d[found.rank() - 1] <= wanted.above;
-        trim();
-        found.truncate(count_sound(w, found, wanted.accuracy));
+        trim(wanted, found);
+        found.truncate(count_sound(found, residuals(w, found), wanted.accuracy));
         only_checking = passed_threshold || found.rank() == wanted.most;
         if (only_checking && !wanted.check_ties) break;
+        if (only_checking && wanted.near_count > 0 && wanted.accuracy >= rough / 100)
+            break;  // The next call goes on.
         count = only_checking && round == 0
                     ? 1
                     : std::min(wanted.most,

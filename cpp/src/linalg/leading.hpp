@@ -14,9 +14,13 @@ struct Wanted {
     double above = 0;     // Values up to this are of no interest.
     bool check_ties = true;
     double accuracy = 1e-12;  // Of the residuals of WᵀW, relative to its norm.
+    // Approximate right vectors, `near_count` of them. Block steps improve these first, which is
+    // far cheaper than finding them again one product at a time.
+    const Block<double>* near = nullptr;
+    Index near_count = 0;
 };
 
 // The largest triplets above the threshold. The columns should be the operator's short side.
-LowRank leading_triplets(const Operator& w, const Wanted& wanted, Random& random);
+LowRank leading_triplets(const Operator& w, Wanted wanted, Random& random);
 
 }  // namespace fastsoftimpute::detail

@@ -44,7 +44,7 @@ Vector Operator::backward(const Vector& y) const {
             left.view(rank).middleRows(first, last - first).transpose() *
             y.segment(first, last - first);
     };
-    sum_over_rows(context, pattern, pattern.parts(pattern.cols), sums.size(), 2, sums.data(), add);
+    sum_over_rows(context, pattern, sums.size(), 2, sums.data(), add);
     return sums.head(pattern.cols) + right.view(rank) * sums.tail(rank);
 }
 

@@ -7,11 +7,12 @@
 
 namespace fastsoftimpute::detail {
 
-// Cuts the rows into runs; add(first, last, sum) adds a run's terms to a zeroed array of `slots`.
-// Returns the total over the runs and the processes, in out.
+// Cuts the rows into runs. add(first, last, sum) adds a run's terms to a zeroed array of `slots`;
+// `out` becomes the total over the runs and the processes.
 template <class Real, class Add>
-void sum_over_rows(const Context& context, const Csr<double>& pattern, Index parts, Index slots,
-                   double cost, Real* out, const Add& add) {
+void sum_over_rows(const Context& context, const Csr<double>& pattern, Index slots, double cost,
+                   Real* out, const Add& add) {
+    const Index parts = pattern.parts(pattern.cols);
     std::vector<Buffer<Real>> sums(parts);
     context.team.parallel_for(parts, cost * static_cast<double>(pattern.size()), [&](Index part) {
         if (part > 0) sums[part] = Buffer<Real>(slots);
@@ -53,26 +54,43 @@ public:
 
     // Sᵀ · y
     Block<Real> transposed_times(const Block<Real>& y) const {
-        return scatter(y, [&](Index first, Index last, Real* sum) {
-            context_.kernels<Real>().scatter(pass(first, last, y), values_, y[first], sum);
-        });
+        auto out = Block<Real>::uninitialised(pattern_.cols, y.width());
+        sum_over_rows(context_, pattern_, out.rows() * out.width(), 2 * cost(y), out[0],
+                      [&](Index first, Index last, Real* sum) {
+                          context_.kernels<Real>().scatter(pass(first, last, y), values_, y[first],
+                                                           sum);
+                      });
+        return out;
     }
 
-    // Sᵀ · diag(weights) · S · x, in one pass over the entries.
-    Block<Real> gram_times(const Block<Real>& x, const double* weights) const {
-        return scatter(x, [&](Index first, Index last, Real* sum) {
-            constexpr Index group = 16;
-            auto y = Block<Real>::uninitialised(group, x.width());
-            for (Index begin = first; begin < last; begin += group) {
-                const Pass<Real> rows = pass(begin, std::min(last, begin + group), x);
-                y.clear(0, group);
-                context_.kernels<Real>().multiply(rows, values_, y[0]);
-                for (Index i = begin; weights && i < rows.end; ++i) {
-                    y.view(x.width()).row(i - begin) *= static_cast<Real>(weights[i]);
+    // out = C Sᵀ · diag(weights) · S C x, over the first gram_lanes columns, with C = diag(scales).
+    // `scratch` is kept by the caller between calls.
+    void gram_times(const Block<Real>& x, const Vector& scales, const double* weights,
+                    Block<Real>& out, Block<Real>& scratch) const {
+        using Lanes = Eigen::Array<Real, gram_lanes, 1>;
+        const Index n = pattern_.cols;
+        const Index parts = pattern_.parts(n);
+        if (scratch.width() == 0) scratch = Block<Real>::uninitialised(parts * n, 2 * gram_lanes);
+        context_.team.parallel_for(
+            parts, 4.0 * static_cast<double>(pattern_.size()), [&](Index part) {
+                for (Index j = 0; j < n; ++j) {
+                    Lanes::Map(scratch[part * n + j]) =
+                        Lanes::Map(x[j]) * static_cast<Real>(scales[j]);
+                    Lanes::Map(scratch[part * n + j] + gram_lanes).setZero();
                 }
-                context_.kernels<Real>().scatter(rows, values_, y[0], sum);
+                const Pass<Real> rows =
+                    pass(pattern_.split(part, parts), pattern_.split(part + 1, parts), x);
+                context_.kernels<Real>().gram(rows, values_, weights, scratch[part * n]);
+            });
+        out.for_rows(context_.team, [&](Index begin, Index end) {
+            for (Index j = begin; j < end; ++j) {
+                Lanes sum = Lanes::Zero();
+                for (Index part = 0; part < parts; ++part)
+                    sum += Lanes::Map(scratch[part * n + j] + gram_lanes);
+                Lanes::Map(out[j]) = sum * static_cast<Real>(scales[j]);
             }
         });
+        context_.sum(out[0], n * out.width());
     }
 
 private:
@@ -85,14 +103,6 @@ private:
         entries.starts = pattern_.starts.data();
         entries.index = pattern_.index.data();
         return {entries, first, last, other.width(), other[0]};
-    }
-
-    template <class Add>
-    Block<Real> scatter(const Block<Real>& like, const Add& add) const {
-        auto out = Block<Real>::uninitialised(pattern_.cols, like.width());
-        sum_over_rows(context_, pattern_, pattern_.parts(pattern_.cols), out.rows() * out.width(),
-                      2 * cost(like), out[0], add);
-        return out;
     }
 
     const Context& context_;

@@ -97,9 +97,9 @@ Certificate certify(const Task& task, const Factors<Real>& factors, double toler
 
     const double rounding = 16 * Factors<Real>::rounding * objective;
     const double allowed = tolerance * objective - rounding;
-    const auto digits = static_cast<Index>(std::clamp(-std::log10(tolerance), 2.0, 12.0) + 0.5);
+    const Index digits = std::lround(std::clamp(-std::log10(tolerance), 2.0, 12.0));
     const ProbeGoal goal{slack.level(allowed), effort != Effort::verdict, effort == Effort::cause,
-                         2 + 2 * digits};
+                         2 * digits};
     const NormBounds norm = probe_norm(task, factors, residual, goal, random);
 
     // Near λ_max the gap is quadratic in the missing value, and would pass Z = 0 too readily.

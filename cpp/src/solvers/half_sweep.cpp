@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "support/knob.hpp"
-
 namespace fastsoftimpute::detail {
 namespace {
 
@@ -159,13 +157,13 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
     Vector losses = Vector::Zero(chunks);
     Vector promises = Vector::Zero(chunks);
     Vector ridges = Vector::Zero(chunks);
-    // A sample's relative variance is the lanes' kurtosis over its size. Lanes that sit on a few
-    // entries have a large one, and so get no sampling.
+    // In batches. A sample's relative variance is the lanes' kurtosis over its size. Lanes that sit
+    // on a few entries have a large one, and so get no sampling.
     const double kurtosis =
         task.total_mass *
         (factors.rank() > 0 ? spread.kurtosis.head(factors.rank()).maxCoeff() : 0);
-    const auto sample = static_cast<Index>(std::clamp(knob("SAMPLE", 2) * kurtosis, 6.0, 1e9));
-    if (knob("TRACE", 0) > 2) printf("  sample %ld\n", sample);
+    const auto sample = static_cast<Index>(std::clamp(kurtosis / 2, 6.0, 1e9));
+
     const typename Stages<Real>::Job job{
         across.context,
         side,

@@ -45,7 +45,7 @@ public:
                 out[1 + n_ + i] = task_.rows.has_offsets ? sum : 0;
             }
         };
-        sum_over_rows(task_.context, x, x.parts(n_), n_, 3, out.data() + 1, add);
+        sum_over_rows(task_.context, x, n_, 3, out.data() + 1, add);
         out[0] = out.segment(1, n_).sum();
         if (!task_.cols.has_offsets) out.segment(1, n_).setZero();
         return out;

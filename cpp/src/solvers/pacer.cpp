@@ -116,6 +116,10 @@ Index Pacer::choose_lanes(const Frame& frame, Index lanes, double progress) cons
     if (spare == 0 && lanes - rank < 8 && progress < 0.05) {
         return std::max(lanes, lanes_for(lanes <= 16 ? lanes * 5 / 2 : lanes * 2));
     }
+    // Past a wide gap in the spectrum, one guard is enough.
+    const bool past_gap =
+        sweeps_ - last_growth_ >= 2 && spare > 0 && frame.guard_values[0] < 0.8 * shrinkage_.lambda;
+    if (past_gap && at_target()) return std::min(lanes, lanes_for(rank + 1));
     const bool settled = !young && progress < 1e-3 && at_target();
     return settled ? std::min(lanes, lanes_for(lanes - spare + 4)) : lanes;
 }

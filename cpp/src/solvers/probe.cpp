@@ -7,6 +7,7 @@ namespace fastsoftimpute::detail {
 namespace {
 
 constexpr Index most_columns_for_exact = 128;
+constexpr Index refining_lanes = 3;
 constexpr double chance_of_a_miss = 1e-6;
 
 double root(double square) { return std::sqrt(std::max(0.0, square)); }
@@ -39,13 +40,13 @@ NormBounds exact_norm(const Task& task, const Factors<Real>& factors, const Spar
     return bounds;
 }
 
-// Independent Lanczos recurrences on ỸᵀỸ, one in each lane of a cache line, for the price of one.
+// Independent Lanczos recurrences on ỸᵀỸ, one in each of a few lanes, for the price of one.
 // The first `refining` lanes start from given vectors. The others start at random, and are kept
 // orthogonal to `span`.
 template <class Real>
 class Lanczos {
 public:
-    static constexpr Index width = Block<Real>::line;
+    static constexpr Index width = gram_lanes;
     using Row = Eigen::Array<Real, 1, width>;
 
     Lanczos(const Task& task, const Sparse<Real>& y, const Block<Real>& span, Index span_cols,
@@ -55,7 +56,9 @@ public:
           span_(span),
           span_cols_(span_cols),
           refining_(starts.cols()),
-          previous_(task.cols.size(), width) {
+          scales_(task.cols.root_penalty.cwiseInverse()),
+          previous_(task.cols.size(), width),
+          next_(task.cols.size(), width) {
         const Random stream = random.next();
         current_ = tabulate<Real>(
             task.context.team, task.cols.size(), width, width, [&](Index j, Index t) {
@@ -67,14 +70,16 @@ public:
     }
 
     void step() {
-        Block<Real> next = apply(current_);
+        Block<Real>& next = next_;
+        y_.gram_times(current_, scales_, task_.rows.inverse_metric(), next, scratch_);
         deflate(next);
         for (Index j = 0; j < next.rows(); ++j) row(next, j) -= row(previous_, j) * coupling_;
         const Row diagonal = dots(next, current_);
         for (Index j = 0; j < next.rows(); ++j) row(next, j) -= row(current_, j) * diagonal;
         coupling_ =
             normalise(next, (diagonal.abs() + coupling_) * Real(10 * Factors<Real>::rounding));
-        previous_ = std::exchange(current_, std::move(next));
+        std::swap(previous_, current_);
+        std::swap(current_, next_);
         diagonals_.conservativeResize(steps() + 1, width);
         couplings_.conservativeResize(steps(), width);
         diagonals_.bottomRows(1) = diagonal.matrix().template cast<double>();
@@ -118,19 +123,6 @@ public:
 private:
     static auto row(Block<Real>& x, Index j) { return Row::MapAligned(x[j]); }
 
-    Block<Real> apply(const Block<Real>& x) const {
-        const Side& cols = task_.cols;
-        if (!cols.weighted) return y_.gram_times(x, task_.rows.inverse_metric());
-        const auto unweighted = [&](const Block<Real>& z) {
-            return tabulate<Real>(
-                task_.context.team, z.rows(), width, width, [&](Index j, Index t) {
-                    return z[j][t] *
-                           static_cast<Real>(cols.root_penalty[j] * cols.inverse_penalty[j]);
-                });
-        };
-        return unweighted(y_.gram_times(unweighted(x), task_.rows.inverse_metric()));
-    }
-
     void deflate(Block<Real>& x) const {
         Small overlap = -cross(task_.cols.context, span_, span_cols_, x, width);
         overlap.leftCols(refining_).setZero();
@@ -160,7 +152,8 @@ private:
     const Sparse<Real>& y_;
     const Block<Real>& span_;
     Index span_cols_, refining_;
-    Block<Real> previous_, current_;
+    Vector scales_;
+    Block<Real> previous_, next_, current_, scratch_;
     Row coupling_ = Row::Zero();
     Small diagonals_, couplings_;
 };
@@ -197,8 +190,8 @@ NormBounds probe_norm(const Task& task, const Factors<Real>& factors,
         return factors.b[j][t] * static_cast<Real>(cols.root_penalty[j]);
     });
     transform(context, span, basis.inverse);
-    Lanczos<Real> lanczos(task, y, span, k,
-                          best.vectors.leftCols(std::min(k, Lanczos<Real>::width / 2)), random);
+    Lanczos<Real> lanczos(task, y, span, k, best.vectors.leftCols(std::min(k, refining_lanes)),
+                          random);
     const Index most_steps = 4 * goal.least_steps;
     while (true) {
         lanczos.step();

@@ -6,7 +6,6 @@
 #include "solvers/certificate.hpp"
 #include "solvers/monitor.hpp"
 #include "solvers/offsets.hpp"
-#include "support/knob.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -27,7 +26,7 @@ Residual<double> settle(const Task& task, Point& point) {
 
 // The leading triplets of z + step · Ỹ. It scales the residual in place.
 LowRank triplets_after_step(const Task& task, const LowRank& z, Buffer<double>& residual,
-                            double step, const Wanted& wanted, Random& random) {
+                            double step, Wanted wanted, Random& random) {
     const Csr<double>& x = task.entries();
     if (task.rows.weighted || task.cols.weighted || step != 1) {
         x.for_part(0, 1, [&](Index i, Index e) {
@@ -38,6 +37,7 @@ LowRank triplets_after_step(const Task& task, const LowRank& z, Buffer<double>& 
         tabulate<double>(task.context.team, x.cols, z.rank(), z.rank(),
                          [&](Index j, Index t) { return z.v[j][t] * z.d[t]; });
     const bool flipped = !task.context.shards && x.rows < x.cols;
+    wanted.near = flipped ? &z.u : &z.v;
     LowRank found = leading_triplets(
         {task.context, x, residual.data(), z.u, right, z.rank(), flipped}, wanted, random);
     if (flipped) std::swap(found.u, found.v);
@@ -80,7 +80,8 @@ Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
     // A step moves Z by about the share of cells observed, so it is scaled by that to be judged.
     const double share = task.density();
     // On a large problem the partial SVD is only as accurate as the last step's length calls for.
-    const double loosest = task.entry_count < 50'000 ? 1e-11 : knob("LOOSE", 1e-3);
+    const bool large = task.entry_count >= 50'000;
+    const double loosest = large ? 1e-3 : 1e-11;
     double accuracy = loosest;
 
     Solution solution{std::move(start)};
@@ -89,15 +90,18 @@ Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
     Residual<double> residual = settle(task, point);
     Index next_test = 1;
     while (true) {
-        const Wanted wanted{point.z.rank() + 4, std::min(monitor.rank_max, task.full_rank),
-                            shrinkage.threshold(curvature) * (1 + 1e-12), true, accuracy};
+        const Wanted wanted{.first_try = point.z.rank() + 4,
+                            .most = std::min(monitor.rank_max, task.full_rank),
+                            .above = shrinkage.threshold(curvature) * (1 + 1e-12),
+                            .accuracy = accuracy,
+                            .near_count = large ? point.z.rank() : 0};
         LowRank next = triplets_after_step(task, point.z, residual.values, 1 / curvature, wanted,
                                            monitor.random);
         for (double& value : next.d) value = shrinkage.step(value, curvature);
         const double step = distance(task, next, point.z);
         point.z = std::move(next);
         if (point.z.rank() > 0)
-            accuracy = std::clamp(knob("ACC", 0.01) * step * (point.z.d.tail(1)[0] + wanted.above) /
+            accuracy = std::clamp(0.03 * step * (point.z.d.tail(1)[0] + wanted.above) /
                                       std::pow(point.z.d[0] + wanted.above, 2),
                                   1e-13, loosest);
         residual = settle(task, point);

@@ -166,8 +166,10 @@ private:
         const double tolerance = monitor_.tolerance;
         const bool capped = factors_.rank() == monitor_.rank_max &&
                             signs.stationarity <= tolerance && !signs.in_transit;
-        const bool promising =
-            signs.gap * optimism_ <= tolerance && !(narrow && tolerance < float_tolerance);
+        // A failed certificate costs as much as two sweeps of narrow factors.
+        const double margin = factors_.width() <= 3 * Block<Real>::line ? 1.25 : 1;
+        const bool promising = signs.gap * std::max(margin, optimism_) <= tolerance &&
+                               !(narrow && tolerance < float_tolerance);
         if (!stop && !(pacer_.sweeps() >= next_test_ && (capped || promising))) return std::nullopt;
 
         const Effort effort = capped ? Effort::cause : (stop ? Effort::bound : Effort::verdict);

@@ -15,11 +15,8 @@ from .ids import Codes, Index, Labels, join
 
 Mask = NDArray[np.bool_]
 
-# Users are scored in blocks of about this many cells: few enough to stay in the cache until the
-# selection reads them, but with enough users to pay for the product's pass over the item factors.
-_BLOCK_CELLS = 2**19
-_BLOCK_USERS = 64
-_MOST_BLOCK_CELLS = 2**23
+# Users are served in blocks, which bounds the copies of their factors and their seen items.
+_BLOCK_USERS = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,16 +107,13 @@ class Profiles:
         bias = np.where(allowed, fit.mean + item_offsets, -np.inf)
         _core.require_memory(20.0 * len(rows) * n, f"{n} items for each of {len(rows)} users")
         columns, scores = np.empty((len(rows), n), np.int32), np.empty((len(rows), n))
-        size = max(_BLOCK_USERS, _BLOCK_CELLS // len(bias))
-        size = max(1, min(size, _MOST_BLOCK_CELLS // len(bias), len(rows)))
-        block, threads = np.empty((size, len(bias))), as_threads(n_threads)
-        for start in range(0, len(rows), size):
-            part = slice(start, start + size)
+        threads = as_threads(n_threads)
+        for start in range(0, len(rows), _BLOCK_USERS):
+            part = slice(start, start + _BLOCK_USERS)
             users = rows[part]
             tastes = rows_or_zeros(self.u, users) * fit.d
-            products = np.matmul(tastes, fit.v.T, out=block[: len(users)])
             seen = self._seen_by(users if exclude_seen else np.full_like(users, -1))
-            columns[part], scores[part] = _core.top_columns(products, bias, *seen, n, threads)
+            columns[part], scores[part] = _core.top_columns(tastes, fit.v, bias, *seen, n, threads)
             scores[part] += rows_or_zeros(self.offsets, users)[:, None]
         return columns, scores
 
