@@ -2,17 +2,15 @@
 
 #include <numeric>
 
-#include "support/knob.hpp"
-
 namespace fastsoftimpute::detail {
 namespace {
 
-// Tiles pay only while a column keeps a few batches of entries in each.
+// A tile's factors should fit in the last-level cache. Tiles pay only while a column keeps a few
+// batches of entries in each.
 Index tile_height(const Csr<double>& x) {
-    const double for_full_batches = knob("TILE_FILL", 64.0) * static_cast<double>(x.rows) *
-                                    static_cast<double>(x.cols) /
+    const double for_full_batches = 64 * static_cast<double>(x.rows) * static_cast<double>(x.cols) /
                                     static_cast<double>(std::max<Index>(1, x.size()));
-    const double height = std::max(knob("TILE", 8192.0), for_full_batches);
+    const double height = std::max(40'000.0, for_full_batches);
     const auto count = std::max<Index>(1, static_cast<Index>(static_cast<double>(x.rows) / height));
     return x.rows / count + 1;
 }

@@ -3,7 +3,6 @@
 #include "linalg/sparse.hpp"
 #include "solvers/offsets.hpp"
 #include "solvers/probe.hpp"
-#include "support/knob.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -107,11 +106,6 @@ Certificate certify(const Task& task, const Factors<Real>& factors, double toler
                               norm.lower > lambda * (1 + 5 * resolution(tolerance)) &&
                               slack.at(norm.lower) > rounding;
     const bool passed = norm.upper <= goal.level && !wrongly_zero;
-    if (knob("TRACE", 0) > 0)
-        printf("   certify: sigma %.11f..%.11f level %.11f slack(l) %.2e low %.2e up %.2e\n",
-               norm.lower / lambda, norm.upper / lambda, goal.level / lambda,
-               slack.at(lambda) / objective, slack.at(norm.lower) / objective,
-               slack.at(norm.upper) / objective);
     return {.loss = residual.loss,
             .objective = objective,
             .slack = std::min(objective, std::max(0.0, slack.at(norm.upper)) + rounding),

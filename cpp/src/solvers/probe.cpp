@@ -1,7 +1,6 @@
 #include "solvers/probe.hpp"
 
 #include "linalg/sparse.hpp"
-#include "support/knob.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -203,11 +202,6 @@ NormBounds probe_norm(const Task& task, const Factors<Real>& factors,
             lanczos.steps() >= goal.least_steps ||
             (lanczos.steps() >= 2 &&
              lanczos.chance_missed(std::max(goal.level, bounds.lower)) <= chance_of_a_miss);
-        if (knob("TRACE", 0) > 1)
-            printf("      lanczos %ld: refined %.5f %.5f searched %.5f %.5f level %.5f\n",
-                   lanczos.steps(), refined / task.shrinkage.lambda,
-                   refined_upper / task.shrinkage.lambda, searched / task.shrinkage.lambda,
-                   searched_upper / task.shrinkage.lambda, goal.level / task.shrinkage.lambda);
         if (thorough) bounds.upper = std::max({bounds.lower, refined_upper, searched_upper});
         const bool answered =
             bounds.lower > goal.level ? thorough || !goal.needs_upper : bounds.upper <= goal.level;

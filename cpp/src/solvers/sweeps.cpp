@@ -5,7 +5,6 @@
 #include "solvers/monitor.hpp"
 #include "solvers/offsets.hpp"
 #include "solvers/pacer.hpp"
-#include "support/knob.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -120,17 +119,6 @@ private:
                                                   norm_in_frame(task_, gradient_, frame)) /
                                           working
                                     : 0;
-        }
-        if (knob("TRACE", 0) > 0) {
-            const double l = pace.shrinkage.lambda;
-            printf(
-                "%3ld %s k=%ld r=%ld->%ld f=%.10g promise=%.2e est=%.2e lam=%.3g mom=%.2f "
-                "steps=%ld guards %.3f..%.3f\n",
-                pacer_.sweeps(), narrow ? "f" : "d", factors_.lanes(), factors_.rank(),
-                frame.d.size(), task_.to_user_objective(signs.objective), signs.progress, signs.gap,
-                l / task_.shrinkage.lambda, pacer_.momentum(), pace.steps,
-                frame.guard_values.size() ? frame.guard_values[0] / l : 0,
-                frame.guard_values.size() ? frame.guard_values.tail(1)[0] / l : 0);
         }
         adopt_frame(task_, frame, lanes, factors_, monitor_.random);
         if (before_.width() > 0) adopt_frame(task_, frame, lanes, before_, monitor_.random);
