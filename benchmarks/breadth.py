@@ -17,9 +17,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import duckdb
+
 import fastsoftimpute as fsi
 import numpy as np
+import pyarrow
+import pyarrow.csv
+
 
 from .timing import duration, machine, print_table, timed
 from .workloads import Array, Entries, Unavailable, cached, low_rank, split, star_ratings
@@ -107,7 +110,7 @@ class Inputs:
         if self.train.values.size > MOST_LINES:
             raise Unavailable
         path = self.folder / f"{name}.csv"
-        duckdb.connect().register("data", columns).table("data").write_csv(str(path))
+        pyarrow.csv.write_csv(pyarrow.table(columns), path)
         return path
 
 

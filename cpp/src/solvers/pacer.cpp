@@ -112,8 +112,10 @@ Index Pacer::choose_lanes(const Frame& frame, Index lanes, double progress) cons
     const bool young = sweeps_ - last_growth_ <= 3;
     const Index spare =
         (frame.guard_values.array() < (young ? 0.9 : 0.97) * shrinkage_.lambda).count();
-    // While the objective still falls fast, the residual's spectrum is not yet what it will be.
-    if (spare == 0 && lanes - rank < 8 && progress < 0.05) {
+    // Until the lanes have caught the signal and the objective's fall has slowed, the residual's
+    // spectrum is higher than it will be.
+    const bool slowing = sweeps_ > 1 && progress < (progress < last_progress_ ? 0.05 : 0.003);
+    if (spare == 0 && lanes - rank < 8 && slowing) {
         return std::max(lanes, lanes_for(lanes <= 16 ? lanes * 5 / 2 : lanes * 2));
     }
     // Past a wide gap in the spectrum, one guard is enough.
@@ -161,6 +163,7 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index lanes, double pro
         progress_.clear();
     }
     adapt_effort(progress);
+    last_progress_ = progress;
     if (!at_target() && progress < 0.1) {
         shrinkage_.lambda = std::max(task_.shrinkage.lambda, shrinkage_.lambda / 2);
         objective_ = std::numeric_limits<double>::infinity();

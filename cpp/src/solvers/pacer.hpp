@@ -58,7 +58,7 @@ private:
     double objective_ = std::numeric_limits<double>::infinity();
     double caution_ = 1;  // Multiplies the estimates of h.
     double drift_ = 0;
-    double least_progress_ = 0;
+    double last_progress_ = 0, least_progress_ = 0;
     Index swings_ = 0;
     Index sweeps_ = 0, last_growth_ = 0, last_rank_change_ = 0;
     Index rises_ = 0;
