@@ -49,6 +49,7 @@ public:
         Block<Real>* gradient;
         Vector& losses;
         Vector& promises;
+        Vector& leftovers;
         Vector& ridges;
     };
 
@@ -89,7 +90,9 @@ public:
             kernels_.curvature(pass, direction(pass.begin), out, job_.batches, job_.pace.phase);
         });
         const auto trust = static_cast<Real>(job_.pace.sampled ? trust_in_model : 1e-4);
-        each([&](Index, Index row, const Descent<Real>& rows) {
+        each([&](Index chunk, Index row, const Descent<Real>& rows) {
+            job_.leftovers[chunk] =
+                std::accumulate(rows.promise, rows.promise + rows.count, 0.0) / 2;
             kernels_.finish_descent(rows, curvature + row, trust);
         });
     }
@@ -156,6 +159,7 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
     Vector promises = Vector::Zero(chunks);
+    Vector leftovers = Vector::Zero(chunks);
     Vector ridges = Vector::Zero(chunks);
     // In batches. A sample's relative variance is the lanes' kurtosis over its size. Lanes that sit
     // on a few entries have a large one, and so get no sampling.
@@ -178,6 +182,7 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
         gradient,
         losses,
         promises,
+        leftovers,
         ridges};
     if (tiles > 1 || across.context.shards) {
         Stages<Real>(job, 0, chunks).run();
@@ -186,7 +191,7 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
             chunks, job.work, [&](Index chunk) { Stages<Real>(job, chunk, chunk + 1).run(); });
     }
     return {task.context.sum(losses.sum()), side.context.sum(promises.sum()),
-            side.context.sum(ridges.sum()), spread};
+            side.context.sum(leftovers.sum()), side.context.sum(ridges.sum()), spread};
 }
 
 }  // namespace

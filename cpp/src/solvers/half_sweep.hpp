@@ -18,10 +18,11 @@ struct Pace {
 };
 
 struct HalfSweep {
-    double loss;     // Before the step.
-    double promise;  // The decrease in the objective that the diagonal model expected.
-    double ridge;    // Σ ridge · a² before the step.
-    Moments other;   // Of the other factor, weighted by mass.
+    double loss;      // Before the step.
+    double promise;   // The decrease in the objective that the diagonal model expected.
+    double leftover;  // The same, just before the last conjugate-gradient step.
+    double ridge;     // Σ ridge · a² before the step.
+    Moments other;    // Of the other factor, weighted by mass.
 };
 
 template <class Real>

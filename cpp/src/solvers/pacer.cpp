@@ -49,17 +49,22 @@ double Pacer::ridge_share(const Vector& d, Index t) const {
 }
 
 Pace Pacer::pace(const Vector& d, bool last) const {
-    const Index age = uses_momentum() ? 0 : sweeps_ + (warm_ ? 2 : 0);
-    const double strong = task_.density() == 1 ? 1 : ramp(age, 2, strong_relaxation);
+    const Index age = sweeps_ + (warm_ ? 2 : 0);
+    // Each of two slowdowns takes the weak lanes' ω a quarter of the way to 2.
+    const double boost = std::pow(0.75, in_valley() ? 0 : std::min<Index>(slowdowns_, 2));
+    const double strong =
+        task_.density() == 1 || uses_momentum() ? 1 : ramp(age, 2, strong_relaxation);
     // Only with one ω for all lanes, and exact steps, is a sweep sure to lower the objective.
-    const double weak = rises_ < 3 && !last ? ramp(age, 2, weak_relaxation) : strong;
+    const double weak =
+        rises_ < 3 && !last ? ramp(age, 2, 2 - (2 - weak_relaxation) * boost) : strong;
     const auto relaxation = [&](Index t) {
-        return strong + (weak - strong) * std::pow(ridge_share(d, t), 2);
+        const double share = ridge_share(d, t);
+        return takes_momentum(share) ? 1 : strong + (weak - strong) * share * share;
     };
     return {
         .shrinkage = shrinkage_,
         .relaxation = Vector::NullaryExpr(d.size(), relaxation),
-        .guard_relaxation = ramp(sweeps_ - last_growth_, 3, guard_relaxation),
+        .guard_relaxation = ramp(sweeps_ - last_growth_, 3, 2 - (2 - guard_relaxation) * boost),
         .offset_relaxation = strong,
         .steps = steps_,
         .sampled = rises_ == 0 && !last && steps_ == 1 && shrinkage_.kind == Penalty::soft &&
@@ -70,13 +75,20 @@ Pace Pacer::pace(const Vector& d, bool last) const {
 // Nesterov's sequence.
 double Pacer::momentum() const { return static_cast<double>(run_) / static_cast<double>(run_ + 3); }
 
-// The thresholding step rescales the weakest lanes so much that their last move says nothing.
 Vector Pacer::lane_momentum(const Vector& d) const {
-    return Vector::NullaryExpr(d.size(),
-                               [&](Index t) { return ridge_share(d, t) < 0.99 ? momentum() : 0; });
+    return Vector::NullaryExpr(
+        d.size(), [&](Index t) { return takes_momentum(ridge_share(d, t)) ? momentum() : 0; });
 }
 
-void Pacer::observe(double objective) {
+// Weak lanes do better with over-relaxation. The thresholding step rescales the very weakest so
+// much that their last move says nothing.
+bool Pacer::takes_momentum(double ridge_share) const {
+    return uses_momentum() && ridge_share < (in_valley() ? 0.99 : 0.75);
+}
+
+void Pacer::observe(double objective, double leftover) {
+    // Where the rows are solved before their last step, it is the alternation that is slow.
+    if (steps_ > 1 && leftover < 0.02 && !in_valley()) --steps_;
     if (objective > objective_ * (1 + 4 * rounding_)) {
         restart_ = true;
         if (run_ <= 2) {  // Too early for momentum to be the cause.
@@ -140,7 +152,7 @@ void Pacer::adapt_effort(double progress) {
     progress_.push_back(progress);
     if (progress_.size() <= window) return;
     if (progress <= progress_[progress_.size() - 1 - window] * std::pow(slow_rate, window)) return;
-    if (steps_ > 1 && !uses_momentum()) {
+    if (++slowdowns_ > 1 && !uses_momentum()) {
         run_ = 0;
     } else {
         steps_ = std::min(most_steps, steps_ + 1);

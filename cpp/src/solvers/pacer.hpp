@@ -27,8 +27,9 @@ public:
     double momentum() const;
     Vector lane_momentum(const Vector& d) const;
 
-    // Takes the objective, at the working λ, of the point that a sweep started from.
-    void observe(double objective);
+    // Takes the objective, at the working λ, of the point that a sweep started from, and the share
+    // of the rows' promise that was left for their last step.
+    void observe(double objective, double leftover);
 
     // h for each lane of the frame, which the thresholding step keeps up to date.
     Vector& set_curvatures(const Vector& estimate);
@@ -46,6 +47,9 @@ private:
     Index lanes_for(Index wanted) const;
     Index choose_lanes(const Frame& frame, Index lanes, double progress) const;
     void adapt_effort(double progress);
+    // Slow for so long that the cause is a flat valley, which only momentum crosses.
+    bool in_valley() const { return slowdowns_ >= 30; }
+    bool takes_momentum(double ridge_share) const;
     double ridge_share(const Vector& d, Index t) const;
 
     const Task& task_;
@@ -64,6 +68,8 @@ private:
     Index rises_ = 0;
     bool restart_ = false;
     Index steps_ = 1;
+    Index slowdowns_ = 0;
+
     Index run_ = -1;  // Sweeps since momentum restarted; −1 while there is none.
 };
 

@@ -98,7 +98,7 @@ private:
             working += pace.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
             signs.objective += task_.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
         }
-        pacer_.observe(working);
+        pacer_.observe(working, (rows.leftover + cols.leftover) / (rows.promise + cols.promise));
 
         Frame frame = find_frame(task_, factors_, pace.shrinkage);
         const double promise = rows.promise + cols.promise +
