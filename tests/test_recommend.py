@@ -26,7 +26,9 @@ def test_selection_agrees_with_a_stable_sort(seed):
     bias = rng.choice([0, 1, -np.inf], n)
     excluded = rng.random((m, n)) < rng.random((m, 1))
     starts, columns = profiles.starts_of(excluded.sum(axis=1)), excluded.nonzero()[1]
-    found, values = _core.top_columns(scores, np.eye(len(bias)), bias, starts, columns.astype("i4"), count, 3)
+    found, values = _core.top_columns(
+        scores, np.eye(len(bias)), bias, starts, columns.astype("i4"), count, 3
+    )
 
     totals = np.where(excluded, -np.inf, scores + bias)
     totals = np.hstack([totals, np.full((m, count), -np.inf)])

@@ -115,6 +115,7 @@ class Fit:
 
     def __repr__(self) -> str:
         return (
-            f"Fit(method={self.method!r}, shape={self.shape}, rank={self.rank}, lam={self.lam:.6g}, "
-            f"objective={self.objective:.8g}, gap={self.gap:.2g}, stop_reason={self.stop_reason!r})"
+            f"Fit(method={self.method!r}, shape={self.shape}, rank={self.rank}, "
+            f"lam={self.lam:.6g}, objective={self.objective:.8g}, gap={self.gap:.2g}, "
+            f"stop_reason={self.stop_reason!r})"
         )

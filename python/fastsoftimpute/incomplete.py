@@ -17,8 +17,8 @@ class Incomplete:
     """The observed entries of a matrix, copied into CSR form.
 
     `data` is a two-dimensional array with NaN for gaps, a masked array, or a SciPy sparse matrix,
-    whose stored entries (zeros too) are the observed ones. Build one to solve several times from the
-    same data: the layouts that the solver needs are kept with it.
+    whose stored entries (zeros too) are the observed ones. Build one to solve several times from
+    the same data: the layouts that the solver needs are kept with it.
 
     `scaling` is None, or says how the values map back to the user's units. Fits inherit it.
     """
@@ -57,8 +57,8 @@ class Incomplete:
     ) -> "Incomplete":
         """Observe `values[e]` at `(rows[e], cols[e])`, in any order.
 
-        `weights` multiply the squared errors; an entry of weight 0 counts as unobserved. A cell given
-        twice is an error, or takes the `"last"` value or the (weighted) `"mean"`.
+        `weights` multiply the squared errors; an entry of weight 0 counts as unobserved. A cell
+        given twice is an error, or takes the `"last"` value or the (weighted) `"mean"`.
         """
         self = cls.__new__(cls)
         self._observed = _observe(rows, cols, values, shape, weights, duplicates, n_threads)

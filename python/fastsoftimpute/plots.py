@@ -90,7 +90,7 @@ def _axes(ax: Any) -> tuple["Axes", "Figure"]:
         try:
             from matplotlib import pyplot
         except ModuleNotFoundError as error:
-            message = "plots need matplotlib: pip install 'fastsoftimpute[plot]'"
+            message = "plots need matplotlib: pip install matplotlib"
             raise ModuleNotFoundError(message, name="matplotlib") from error
         _, ax = pyplot.subplots(layout="constrained")
     return ax, ax.figure

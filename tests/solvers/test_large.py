@@ -31,8 +31,8 @@ MAKERS = {
     "uneven weights": lambda: weighted(heavy_tailed(230, 290, 1.0), 0.1, 1.5),
     "fixed effects": lambda: everything(noisy_low_rank(320, 230, 0.2), 0.3, ridge=0.0),
     "ratings": lambda: everything(heavy_tailed(500, 280, 0.15), 0.35),
-    "many rows": lambda: Problem(noisy_low_rank(41_000, 24, 0.3), 0.5),
-    "many columns": lambda: everything(noisy_low_rank(20, 41_000, 0.3), 0.5),
+    "many rows": lambda: Problem(noisy_low_rank(81_000, 24, 0.3), 0.5),
+    "many columns": lambda: everything(noisy_low_rank(20, 81_000, 0.3), 0.5),
 }
 
 

@@ -77,8 +77,8 @@ Small cross(const Context& context, const Block<Real>& x, Index x_cols, const Bl
             Index y_cols, const double* weights) {
     if (x_cols == 0 || y_cols == 0) return Small::Zero(x_cols, y_cols);
     constexpr Index line = Block<Real>::line;
-    const bool symmetric = &x == &y && x_cols == y_cols;
     const Index width = Block<Real>::padded(y_cols);
+    const bool symmetric = &x == &y && x_cols == y_cols && width == x.width();
     const Index rows = std::min(x.width(), (x_cols + 7) / 8 * 8);
     const auto add_panel = [&](Index begin, Index end, Block<Real>& sum) {
         Block<Real> weighted;
@@ -91,13 +91,10 @@ Small cross(const Context& context, const Block<Real>& x, Index x_cols, const Bl
             }
         }
         const Real* right = weights ? weighted[0] : y[begin];
-        const Index band = symmetric ? line : rows;  // Bands that start at the diagonal.
-        for (Index top = 0; top < rows; top += band) {
-            context.kernels<Real>().product({x[begin] + top, 1, x.width(), right + top,
-                                             weights ? width : y.width(), sum[top] + top, width,
-                                             std::min(band, rows - top), width - top, end - begin,
-                                             true});
-        }
+        const Kernels<Real>& kernels = context.kernels<Real>();
+        if (symmetric) return add_outer_products(kernels, x[begin], right, end - begin, rows, sum);
+        kernels.product({x[begin], 1, x.width(), right, weights ? width : y.width(), sum[0], width,
+                         rows, width, end - begin, true});
     };
     const Small sum = sum_over_panels<Real>(context, x.rows(), rows, y_cols,
                                             static_cast<double>(rows * width) / line, add_panel)

@@ -74,6 +74,18 @@ Block<Real> tabulate(Team& team, Index rows, Index cols, Index width, const Valu
     return out;
 }
 
+// Adds Σ_i x_i y_iᵀ over `count` rows, known to be symmetric, to the upper triangle of the first
+// `cols` rows of `sum`. x and y are as wide as `sum`.
+template <class Real>
+void add_outer_products(const Kernels<Real>& kernels, const Real* x, const Real* y, Index count,
+                        Index cols, Block<Real>& sum) {
+    const Index width = sum.width();
+    for (Index top = 0; top < cols; top += Block<Real>::line) {
+        kernels.product({x + top, 1, width, y + top, width, sum[top] + top, width,
+                         std::min(Block<Real>::line, cols - top), width - top, count, true});
+    }
+}
+
 // xᵀ · diag(weights) · y over the first x_cols and y_cols columns. `weights` may be null.
 template <class Real>
 Small cross(const Context& context, const Block<Real>& x, Index x_cols, const Block<Real>& y,

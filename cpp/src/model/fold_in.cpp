@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "support/team.hpp"
+#include "linalg/block.hpp"
 
 namespace fastsoftimpute {
 namespace {
@@ -71,10 +71,13 @@ struct Columns {
 // sides, from the data and from the constant 1, after which α is a ratio of two numbers.
 class RowSolver {
 public:
-    explicit RowSolver(const Columns& columns)
+    RowSolver(const Columns& columns, const detail::KernelSet& kernels)
         : columns_(columns),
+          kernels_(kernels.doubles),
+          rows_(block_size, columns.rank()),
+          products_(columns.rank(), columns.rank()),
           system_(columns.rank() * columns.rank()),
-          gathered_(columns.rank(), std::max(block_size, columns.rank())),
+          gathered_(columns.rank(), columns.rank()),
           data_(columns.rank()),
           ones_(columns.rank()) {}
 
@@ -175,17 +178,17 @@ private:
         const bool by_gaps = columns_.nearly_full(row);
         Index held = 0;
         const auto flush = [&] {
-            if (held == 0) return;
-            system.selfadjointView<Eigen::Lower>().rankUpdate(gathered_.leftCols(held),
-                                                              by_gaps ? -1.0 : 1.0);
+            detail::add_outer_products(kernels_, rows_[0], rows_[0], held, columns_.rank(),
+                                       products_);
             held = 0;
         };
         const auto add = [&](Index col, double weight) {
-            gathered_.col(held++) = std::sqrt(weight) * columns_.basis.col(col);
+            Vector::Map(rows_[held++], columns_.rank()) =
+                std::sqrt(weight) * columns_.basis.col(col);
             if (held == block_size) flush();
         };
+        products_.clear(0, columns_.rank());
         if (by_gaps) {
-            system = columns_.gram;
             for (Index col = 0, e = 0; col < columns_.basis.cols(); ++col) {
                 if (e < row.size() && row.col(e) == col) {
                     ++e;
@@ -194,14 +197,21 @@ private:
                 }
             }
         } else {
-            system.setZero();
             for (Index e = 0; e < row.size(); ++e) add(row.col(e), row.weight(e));
         }
         flush();
+        const auto sum = products_.view(columns_.rank()).transpose();
+        if (by_gaps) {
+            system.triangularView<Eigen::Lower>() = columns_.gram - sum;
+        } else {
+            system.triangularView<Eigen::Lower>() = sum;
+        }
         return by_gaps ? columns_.gram.trace() : system.trace();
     }
 
     const Columns& columns_;
+    const detail::Kernels<double>& kernels_;
+    detail::Block<double> rows_, products_;
     Vector system_;
     Dense gathered_;
     Vector data_;
@@ -237,9 +247,10 @@ FoldedRows fold_in(const FrozenColumns& columns, const Observed& rows, const Opt
         static_cast<double>(rows.size()) / static_cast<double>(std::max<Index>(rows.rows(), 1));
     const double cost = 200 + length * width * std::min(length, width) / 4;
     const auto grain = static_cast<Index>(std::max(1.0, 3e5 / cost));
+    const detail::KernelSet& kernels = detail::chosen_kernels();
     detail::Team team(options.threads, options.heartbeat);
     team.for_ranges(rows.rows(), grain, cost, [&](Index begin, Index end) {
-        RowSolver solver(shared);
+        RowSolver solver(shared, kernels);
         for (Index i = begin; i < end; ++i) {
             const Eigen::Map<Vector> factors(folded.factors.data() + i * rank, rank);
             folded.offsets[static_cast<std::size_t>(i)] = solver.solve(row_of(rows, i), factors);

@@ -222,6 +222,7 @@ Solution solve_by_sweeps(const Task& task, Point start, Monitor& monitor) {
         start = sweeps.point();
         warm = true;
     }
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only float32 returns nothing.
     return *Sweeps<double>(task, std::move(start), warm, monitor).run();
 }
 

@@ -48,7 +48,7 @@ struct Point {
 };
 
 struct Task {
-    Task(const Context& context, std::shared_ptr<const Piece> piece, const Problem& problem,
+    Task(const Context& on, std::shared_ptr<const Piece> part, const Problem& problem,
          const PenaltyWeights& weights);
 
     Context context;

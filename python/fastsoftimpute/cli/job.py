@@ -38,7 +38,7 @@ def communicator(args: Namespace) -> Iterator[Any]:
         from mpi4py.MPI import COMM_WORLD as comm
     except (ImportError, RuntimeError) as error:  # the second, if mpi4py finds no MPI library
         raise ImportError(
-            f"--mpi needs mpi4py and an MPI library: pip install 'fastsoftimpute[mpi]' ({error})"
+            f"--mpi needs mpi4py and an MPI library: pip install mpi4py ({error})"
         ) from None
     if not is_first(comm):
         warnings.simplefilter("ignore")

@@ -22,7 +22,7 @@ def check_outputs(args: Namespace, inputs: Iterable[str | os.PathLike[str]]) -> 
         if Path(plot).suffix.lower() not in _PLOT_FORMATS:
             raise ValueError(f"--plot needs a name that ends in {', '.join(_PLOT_FORMATS)}")
         if find_spec("matplotlib") is None:
-            raise ValueError("--plot needs matplotlib: pip install 'fastsoftimpute[plot]'")
+            raise ValueError("--plot needs matplotlib: pip install matplotlib")
     outputs = [
         Path(x) for x in (args.output, plot, getattr(args, "save", None)) if x not in (None, "-")
     ]
