@@ -70,8 +70,9 @@ def kernels(options: argparse.Namespace) -> None:
     entries, lam = _load(options.workload, options)
     square = np.random.default_rng(0).random((3000, 3000), np.float32)
     peak = 2 * len(square) ** 3 / timed(lambda: square @ square)[0]
-    # For rows and then for columns, each entry takes two dot products and one scaled addition.
-    operations = 2 * 3 * 2 * SWEEP_RANK * entries.values.size
+    # For rows and then for columns, each entry takes a dot product and a scaled addition. The pass
+    # for the step's length, which skips most of a long row, is not counted.
+    operations = 2 * 2 * 2 * SWEEP_RANK * entries.values.size
 
     def rows() -> Iterator[list[object]]:
         for level in fsi.kernel_levels():

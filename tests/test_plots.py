@@ -64,5 +64,5 @@ def test_what_cannot_be_plotted_is_explained(table, imputer, monkeypatch):
     with pytest.raises(TypeError, match="fitted estimator"):
         fsi.plot_heldout(fsi.SoftImputer())
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ModuleNotFoundError, match=r"fastsoftimpute\[plot\]"):
+    with pytest.raises(ModuleNotFoundError, match="pip install matplotlib"):
         fsi.plot_spectrum(imputer)
