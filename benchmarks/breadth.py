@@ -17,12 +17,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-
 import fastsoftimpute as fsi
 import numpy as np
 import pyarrow
 import pyarrow.csv
-
 
 from .timing import duration, machine, print_table, timed
 from .workloads import Array, Entries, Unavailable, cached, low_rank, split, star_ratings

@@ -102,9 +102,8 @@ FSI_INLINE Pack<T, N> load(const T* from) {
 FSI_INLINE void prefetch([[maybe_unused]] const void* from,
                          [[maybe_unused]] std::size_t bytes_ahead) {
 #ifdef __GNUC__
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + bytes_ahead));
+    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(from) + bytes_ahead;
+    __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(*-no-int-to-ptr)
 #endif
 }
 

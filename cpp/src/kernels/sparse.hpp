@@ -40,11 +40,12 @@ FSI_INLINE Part<Real> weights_at(const Entries<Real>& x, Size entry, const Real*
 }
 
 // The dense rows that a batch of entries names.
-#define FSI_GATHER(rows, entry)                     \
-    const Size width = width_of<Real, Fixed>(pass); \
-    const Real* rows[batch];                        \
-    FSI_UNROLL                                      \
-    for (int e = 0; e < batch; ++e) (rows)[e] = pass.other + pass.entries.index[(entry) + e] * width
+template <class Real, int Fixed>
+FSI_INLINE void locate(const Pass<Real>& pass, Size entry, const Real** rows) {
+    FSI_UNROLL
+    for (int e = 0; e < batch; ++e)
+        rows[e] = pass.other + pass.entries.index[entry + e] * width_of<Real, Fixed>(pass);
+}
 
 // The processor's own prefetcher loses these streams among the gathers.
 template <class Real>
@@ -61,7 +62,9 @@ FSI_INLINE void prefetch_entries(const Entries<Real>& x, Size entry, const Real*
 // The lanes of sums[e] add up to own · other_e.
 template <class Real, int Fixed>
 FSI_INLINE void dot_batch(const Pass<Real>& pass, Size entry, const Real* own, Vector<Real>* sums) {
-    FSI_GATHER(other, entry);
+    const Size width = width_of<Real, Fixed>(pass);
+    const Real* other[batch];
+    locate<Real, Fixed>(pass, entry, other);
     FSI_UNROLL
     for (int e = 0; e < batch; ++e) sums[e] = load(own) * load(other[e]);
     for (Size t = lanes<Real>; t < width; t += lanes<Real>) {
@@ -84,7 +87,9 @@ struct Accumulator {
 
     // Adds Σ_e coefficients[e] · other_e.
     FSI_INLINE void add_batch(const Pass<Real>& pass, Size entry, const Real* coefficients) {
-        FSI_GATHER(other, entry);
+        const Size width = width_of<Real, Fixed>(pass);
+        const Real* other[batch];
+        locate<Real, Fixed>(pass, entry, other);
         Vector<Real> c[batch];
         FSI_UNROLL
         for (int e = 0; e < batch; ++e) c[e] = broadcast(coefficients[e]);
@@ -120,7 +125,7 @@ double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* resi
     // The residuals of a run of entries are found first, and then used while their rows are still
     // in the first-level cache. Narrow rows need a longer run to keep the steps from waiting on
     // each other.
-    constexpr Size run = (Fixed == 1 || Fixed == 2 ? 2 : 1) * batch;
+    constexpr Size run = Fixed == 1 || Fixed == 2 ? 2 * batch : batch;
     alignas(line_bytes) Real y[run] = {};
     for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, out += pass.width) {
         const Size end = x.starts[i + 1];

@@ -11,6 +11,7 @@ Vector Operator::forward(const Vector& x) const {
         const Index first = pattern.split(part, parts);
         const Index last = pattern.split(part + 1, parts);
         const std::int32_t* index = pattern.index.data();
+        // NOLINTNEXTLINE(clang-analyzer-core.*): it loses track of Eigen's product on the stack.
         y.segment(first, last - first).noalias() =
             left.view(rank).middleRows(first, last - first) * inner;
         for (Index i = first; i < last; ++i) {
