@@ -96,7 +96,7 @@ class Problem:
 
     @cached_property
     def _regression(self):
-        """The design matrix of the offsets and the mean, their ridges, and a solver of the normal equations."""
+        """The design matrix of (offsets, mean), its ridges, and a normal-equation solver."""
         rows, cols, _, weights = self.entries
         groups = [(rows, self.table.shape[0])] * (self.offsets != "cols")
         groups += [(cols, self.table.shape[1])] * (self.offsets != "rows")

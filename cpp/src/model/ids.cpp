@@ -1,10 +1,11 @@
 #include "fastsoftimpute/ids.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <utility>
 
 #include "fastsoftimpute/observed.hpp"
 
@@ -21,18 +22,55 @@ std::int32_t add(std::vector<Index>& positions, Index position) {
     return static_cast<std::int32_t>(positions.size() - 1);
 }
 
+// Open addressing, at most a quarter full: a lookup is one cache miss, and std::unordered_map's two
+// or three.
+template <class Id>
+class CodeTable {
+public:
+    struct Slot {
+        Id id{};
+        std::int32_t code = -1;
+    };
+
+    // The slot that holds the id, or else the empty one for it.
+    Slot& find(const Id& id) {
+        // Mixed, since the standard hash of an integer may be the integer.
+        std::uint64_t hash = std::hash<Id>{}(id);
+        hash = (hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15U;
+        std::size_t at = hash >> (64U - bits_);
+        while (slots_[at].code >= 0 && slots_[at].id != id) at = (at + 1) & (slots_.size() - 1);
+        return slots_[at];
+    }
+
+    void make_room(std::size_t count) {
+        if (4 * count <= slots_.size()) return;
+        const std::vector<Slot> old =
+            std::exchange(slots_, std::vector<Slot>(std::size_t{1} << ++bits_));
+        for (const Slot& slot : old) {
+            if (slot.code >= 0) find(slot.id) = slot;
+        }
+    }
+
+private:
+    unsigned bits_ = 4;
+    std::vector<Slot> slots_ = std::vector<Slot>(16);
+};
+
 template <class IdAt>
 std::vector<Index> by_hashing(const IdAt& id_at, std::span<std::int32_t> codes) {
-    std::unordered_map<decltype(id_at(0)), std::int32_t> known;
+    CodeTable<decltype(id_at(0))> known;
     std::vector<Index> positions;
     for (std::size_t e = 0; e < codes.size(); ++e) {
         if (e > 0 && id_at(e) == id_at(e - 1)) {  // files are often grouped by user
             codes[e] = codes[e - 1];
             continue;
         }
-        const auto [found, is_new] = known.try_emplace(id_at(e));
-        if (is_new) found->second = add(positions, static_cast<Index>(e));
-        codes[e] = found->second;
+        auto& slot = known.find(id_at(e));
+        codes[e] = slot.code;
+        if (slot.code >= 0) continue;
+        codes[e] = add(positions, static_cast<Index>(e));
+        slot = {id_at(e), codes[e]};
+        known.make_room(positions.size());
     }
     return positions;
 }

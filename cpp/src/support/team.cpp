@@ -47,9 +47,15 @@ struct Team::State {
     Clock::time_point last_beat = Clock::now();
     double work_so_far = 0;
 
-    // Tickets are numbered on from one loop to the next, so a slow worker cannot take a stale one.
-    std::atomic<Index> next{0};
-    std::atomic<Index> end{0};
+    // Each thread has its own run of a loop's tasks, so that from loop to loop it meets the rows
+    // that are in its cache. When that is done it helps with the others'. Tickets are numbered on
+    // from one loop to the next, so a slow worker cannot take a stale one.
+    struct alignas(64) Run {
+        std::atomic<Index> next{0};
+        std::atomic<Index> end{0};
+    };
+    std::vector<Run> runs;
+    std::atomic<Index> issued{0};
     std::atomic<Index> finished{0};
     std::atomic<bool> failed{false};
     std::atomic<bool> closing{false};
@@ -78,29 +84,40 @@ struct Team::State {
         last_beat = Clock::now();
     }
 
-    bool run_one() {
-        Index ticket = next;
+    bool run_one(Run& run) {
+        Index ticket = run.next;
         do {
-            if (ticket >= end) return false;
-        } while (!next.compare_exchange_weak(ticket, ticket + 1));
+            if (ticket >= run.end) return false;
+        } while (!run.next.compare_exchange_weak(ticket, ticket + 1));
         guarded([&] { (*task)(ticket - first); });
-        ++finished;
         return true;
     }
 
-    void serve() {
+    // Returns when every task has been started. Thread 0 is the caller's.
+    void work(std::size_t thread) {
+        Index done = 0;
+        for (std::size_t step = 0; step < runs.size(); ++step) {
+            while (run_one(runs[(thread + step) % runs.size()])) {
+                ++done;
+                if (thread == 0) guarded([&] { beat(); });
+            }
+        }
+        finished += done;
+    }
+
+    void serve(std::size_t thread) {
+        Index seen = 0;
         auto idle_since = Clock::now();
         while (!closing) {
-            if (run_one()) {
-                while (run_one()) {
-                }
+            if (issued > seen) {
+                seen = issued;
+                work(thread);
                 idle_since = Clock::now();
             } else if (Clock::now() - idle_since < spin_time) {
                 std::this_thread::yield();
             } else {
                 std::unique_lock lock(mutex);
-                wake.wait(lock, [&] { return closing || next < end; });
-                idle_since = Clock::now();
+                wake.wait(lock, [&] { return closing || issued > seen; });
             }
         }
     }
@@ -131,7 +148,9 @@ void Team::parallel_for(Index count, double work, const std::function<void(Index
                                         state.work_so_far / cycles_worth_a_thread});
         try {
             while (static_cast<double>(state.workers.size() + 1) <= wanted) {
-                state.workers.emplace_back([&state] { state.serve(); });
+                if (state.runs.empty()) state.runs = std::vector<State::Run>(size_);
+                state.workers.emplace_back(
+                    [&state, thread = state.workers.size() + 1] { state.serve(thread); });
             }
         } catch (const std::system_error&) {  // The system has no more threads: go on with these.
             size_ = static_cast<int>(state.workers.size()) + 1;
@@ -147,12 +166,18 @@ void Team::parallel_for(Index count, double work, const std::function<void(Index
     {
         const std::scoped_lock lock(state.mutex);
         state.task = &task;
-        state.first = state.end;
-        state.end += count;
+        state.first = state.issued;
+        const Index threads = std::ssize(state.workers) + 1;
+        for (Index thread = 0; thread < threads; ++thread) {
+            state.runs[thread].next = state.first + count * thread / threads;
+            state.runs[thread].end = state.first + count * (thread + 1) / threads;
+        }
+        state.issued += count;
     }
     state.wake.notify_all();
-    while (state.finished < state.end) {
-        if (!state.run_one()) std::this_thread::yield();
+    state.work(0);
+    while (state.finished < state.issued) {
+        std::this_thread::yield();
         state.guarded([&] { state.beat(); });
     }
     if (state.failed.exchange(false)) std::rethrow_exception(state.error);

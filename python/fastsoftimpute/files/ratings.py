@@ -259,7 +259,7 @@ def _guess_columns(sheet: Sheet, parts: Sequence[str], usage: str) -> list[int]:
 
 def _numbered(sheet: Sheet, chosen: list[int], guessed: bool) -> list[tuple[Codes, pa.Array]]:
     """Return codes and distinct values for each chosen column, with the ids checked and as text."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(len(chosen) if pa.cpu_count() > 1 else 1) as pool:
         steps = zip((distinct_ids, distinct_ids, distinct), chosen, strict=False)
         jobs = [pool.submit(step, sheet.cells.column(j)) for step, j in steps]
     columns = [job.result() for job in jobs]

@@ -108,7 +108,7 @@ def is_text(column: Column) -> bool:
 def is_blank(column: Column) -> Mask:
     if not is_text(column):
         return as_mask(pc.is_null(column, nan_is_null=True))
-    return as_mask(pc.or_(pc.equal(column, ""), pc.ascii_is_space(column)), null=True)
+    return as_mask(pc.or_(pc.equal(pc.binary_length(column), 0), pc.ascii_is_space(column)), True)
 
 
 def as_mask(flags: Column, null: bool = False) -> Mask:
