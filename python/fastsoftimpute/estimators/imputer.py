@@ -85,7 +85,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         rank_max: int | None = None,
         bounds: Literal["auto"] | Sequence[Any] | Mapping[Any, Any] | None = "auto",
         scale: bool = True,
-        tol: float = 1e-3,
+        tol: float = 5e-3,
         max_iter: int = MAX_ITER,
         n_threads: int | None = None,
         random_state: Any = 0,
