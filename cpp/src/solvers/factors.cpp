@@ -1,6 +1,26 @@
 #include "solvers/factors.hpp"
 
 namespace fastsoftimpute::detail {
+namespace {
+
+// Returns the loss, and fills in `kept` unless it is null.
+template <class Real>
+double measure(const Task& task, const Factors<Real>& factors, Residual<Real>* kept) {
+    const std::vector<Index>& chunks = task.rows.chunks;
+    Vector losses(std::ssize(chunks) - 1);
+    const double work = static_cast<double>(task.entries().size() * factors.width()) / 4;
+    task.context.team.parallel_for(losses.size(), work, [&](Index chunk) {
+        const Pass<Real> pass{task.by_row<Real>(factors.mean), chunks[chunk], chunks[chunk + 1],
+                              factors.width(), factors.b[0]};
+        Block<Real> times_b(pass.end - pass.begin, factors.width());
+        losses[chunk] = task.context.kernels<Real>().gradient(
+            pass, factors.a[pass.begin], times_b[0], kept ? kept->values.data() : nullptr);
+        if (kept) std::copy(times_b[0], times_b[times_b.rows()], kept->times_b[pass.begin]);
+    });
+    return task.context.sum(losses.sum());
+}
+
+}  // namespace
 
 template <class Real>
 Factors<Real> to_factors(const Task& task, const Point& point, Index lanes) {
@@ -92,21 +112,15 @@ void extrapolate(const Task& task, const Vector& lane_momentum, double offset_mo
 
 template <class Real>
 Residual<Real> residual_of(const Task& task, const Factors<Real>& factors) {
-    const Index size = task.entries().size();
-    const std::vector<Index>& chunks = task.rows.chunks;
-    Residual<Real> residual{Csr<Real>::template padded<Real>(size),
+    Residual<Real> residual{Csr<Real>::template padded<Real>(task.entries().size()),
                             Block<Real>::uninitialised(task.rows.size(), factors.width()), 0};
-    Vector losses(std::ssize(chunks) - 1);
-    task.context.team.parallel_for(
-        losses.size(), static_cast<double>(size * factors.width()) / 4, [&](Index chunk) {
-            const Pass<Real> pass{task.by_row<Real>(factors.mean), chunks[chunk], chunks[chunk + 1],
-                                  factors.width(), factors.b[0]};
-            residual.times_b.clear(pass.begin, pass.end);
-            losses[chunk] = task.context.kernels<Real>().gradient(
-                pass, factors.a[pass.begin], residual.times_b[pass.begin], residual.values.data());
-        });
-    residual.loss = task.context.sum(losses.sum());
+    residual.loss = measure(task, factors, &residual);
     return residual;
+}
+
+template <class Real>
+double loss_of(const Task& task, const Factors<Real>& factors) {
+    return measure<Real>(task, factors, nullptr);
 }
 
 #define FSI_INSTANTIATE(Real)                                                                      \
@@ -115,7 +129,8 @@ Residual<Real> residual_of(const Task& task, const Factors<Real>& factors) {
     template Point to_point(const Task&, const Factors<Real>&);                                    \
     template void recentre_offsets(const Task&, Factors<Real>&);                                   \
     template void extrapolate(const Task&, const Vector&, double, Factors<Real>&, Factors<Real>&); \
-    template Residual<Real> residual_of(const Task&, const Factors<Real>&);
+    template Residual<Real> residual_of(const Task&, const Factors<Real>&);                        \
+    template double loss_of(const Task&, const Factors<Real>&);
 FSI_INSTANTIATE(float)
 FSI_INSTANTIATE(double)
 

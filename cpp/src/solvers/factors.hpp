@@ -69,4 +69,8 @@ struct Residual {
 template <class Real>
 Residual<Real> residual_of(const Task& task, const Factors<Real>& factors);
 
+// The loss alone, with no memory for each entry.
+template <class Real>
+double loss_of(const Task& task, const Factors<Real>& factors);
+
 }  // namespace fastsoftimpute::detail

@@ -134,7 +134,7 @@ private:
         for (std::size_t p = 0; p < parts_.size(); ++p) parts_[p].z.truncate(ranks[p]);
         // The bound on the minimum still holds; the objective is measured again.
         solution.point.z = join(task, parts_, problem_.data.rows(), problem_.data.cols());
-        solution.loss = residual_of(task, to_factors<double>(task, solution.point, 0)).loss;
+        solution.loss = loss_of(task, to_factors<double>(task, solution.point, 0));
         Tally after = tally_of(task, solution, tally.iterations);
         after.slack = tally.slack + std::max(0.0, after.objective - tally.objective);
         if (after.rank == rank_max_ && gap(after.slack, after.objective) > options_.tolerance)

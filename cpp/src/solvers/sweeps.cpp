@@ -147,7 +147,7 @@ private:
         if (signs.stationarity <= monitor_.tolerance && settled && !signs.in_transit)
             stop = Stop::converged;
         if (!stop) return std::nullopt;
-        return finish(residual_of(task_, factors_).loss, unmeasured, signs, *stop);
+        return finish(loss_of(task_, factors_), unmeasured, signs, *stop);
     }
 
     std::optional<Solution> try_certificate(const Signs& signs, std::optional<Stop> stop) {
