@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from .problems import block_diagonal, entry_weights, heavy_tailed, noisy_low_rank, with_offsets
-from .reference import Problem, assert_identical
+from .reference import Problem, assert_identical, soft_threshold
 
 
 def everything(table, share, ridge=5.0):
@@ -94,3 +94,21 @@ def test_a_warm_start_saves_iterations_and_changes_nothing(name):
     warm = problem.solve(tol=1e-6, warm_start=cold)
     assert warm.n_iter < cold.n_iter / 2
     assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
+
+
+def test_a_cold_start_at_a_small_lambda_under_a_rank_bound_finds_the_signal():
+    signal = noisy_low_rank(600, 400, 1, rank=5, noise=0)
+    gaps = np.random.default_rng(1).random(signal.shape) > 0.1
+    fit = Problem(np.where(gaps, np.nan, signal), 1e-3).solve_quietly(rank_max=12)
+    assert np.linalg.norm(fit.to_dense() - signal) < 0.02 * np.linalg.norm(signal)
+
+
+def test_warm_partial_svds_follow_the_exact_iteration():
+    problem = Problem(noisy_low_rank(700, 600, 0.15, rank=6), 0.3)
+    exact = np.zeros(problem.table.shape)
+    for _ in range(6):
+        last, filled = exact, np.where(np.isnan(problem.table), exact, problem.table)
+        exact = soft_threshold(filled, problem.lam)[0]
+    fit = problem.solve_quietly(solver="svd", max_iter=6)
+    assert np.linalg.norm(fit.to_dense() - exact) < 0.05 * np.linalg.norm(exact - last)
+    assert np.all(np.diff(fit.history["objective"]) < 0)
