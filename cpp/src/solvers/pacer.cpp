@@ -169,7 +169,9 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index lanes, double pro
     caution_ = swings_ >= 2 ? std::min(1.4 * caution_, 1e12) : std::max(1.0, 0.98 * caution_);
 
     if (frame.d.size() != rank_before) last_rank_change_ = sweeps_;
-    const Index next = choose_lanes(frame, lanes, progress);
+    Index next = choose_lanes(frame, lanes, progress);
+    // Lanes that are dropping out while the objective still falls are no sign of a need for more.
+    if (frame.d.size() < rank_before && progress > 0.003) next = std::min(next, lanes);
     if (next > lanes) {
         last_growth_ = sweeps_;
         progress_.clear();
