@@ -144,7 +144,7 @@ Vector estimate_curvatures(const Task& task, const Frame& frame, const Moments& 
 template <class Real>
 double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
                             const Block<Real>& gradient, const Threshold& threshold,
-                            Vector& curvatures, Frame& frame) {
+                            const Vector& curvatures, Frame& frame) {
     const Context& context = task.context;
     const double lambda = threshold.shrinkage.lambda;
     Index strong = frame.d.size();
@@ -229,7 +229,7 @@ void adopt_frame(const Task& task, const Frame& frame, Index lanes, Factors<Real
     template Frame present_frame(const Task&, const Factors<Real>&);                            \
     template Frame find_frame(const Task&, const Factors<Real>&, const Shrinkage&);             \
     template double threshold_weak_lanes(const Task&, const Factors<Real>&, const Block<Real>&, \
-                                         const Threshold&, Vector&, Frame&);                    \
+                                         const Threshold&, const Vector&, Frame&);              \
     template double norm_in_frame(const Task&, const Block<Real>&, const Frame&);               \
     template void adopt_frame(const Task&, const Frame&, Index, Factors<Real>&, Random&);
 FSI_INSTANTIATE(float)

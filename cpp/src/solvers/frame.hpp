@@ -46,7 +46,7 @@ struct Threshold {
 template <class Real>
 double threshold_weak_lanes(const Task& task, const Factors<Real>& factors,
                             const Block<Real>& gradient, const Threshold& threshold,
-                            Vector& curvatures, Frame& frame);
+                            const Vector& curvatures, Frame& frame);
 
 // σ₁(ỸᵀU), a lower bound on the norm of the residual that `gradient` came from.
 template <class Real>

@@ -99,7 +99,7 @@ void Pacer::observe(double objective, double leftover) {
     objective_ = objective;
 }
 
-Vector& Pacer::set_curvatures(const Vector& estimate) {
+const Vector& Pacer::set_curvatures(const Vector& estimate) {
     curvatures_ = (estimate * caution_).cwiseMin(task_.lipschitz);
     return curvatures_;
 }

@@ -31,8 +31,8 @@ public:
     // of the rows' promise that was left for their last step.
     void observe(double objective, double leftover);
 
-    // h for each lane of the frame, which the thresholding step keeps up to date.
-    Vector& set_curvatures(const Vector& estimate);
+    // Takes the estimate of h for each lane of the frame, and returns it with any caution applied.
+    const Vector& set_curvatures(const Vector& estimate);
 
     Index first_lanes(Index rank) const;
 

@@ -128,7 +128,8 @@ private:
     double threshold(const Moments& of_a, Frame& frame) {
         const Moments of_b =
             moments(task_.cols.context, factors_.b, task_.cols.mass.data(), factors_.squares());
-        Vector& curvatures = pacer_.set_curvatures(estimate_curvatures(task_, frame, of_a, of_b));
+        const Vector& curvatures =
+            pacer_.set_curvatures(estimate_curvatures(task_, frame, of_a, of_b));
         const double least = resolution(monitor_.tolerance);
         if (pacer_.sweeps() == 0 && !warm_) {
             threshold_weak_lanes(task_, factors_, gradient_, {pacer_.shrinkage(), least, 0},
