@@ -50,6 +50,12 @@ if(FSI_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  set(names ${bindings})
+  list(FILTER names EXCLUDE REGEX "/module\\.cpp$")
+  list(TRANSFORM names REPLACE "^.*/(.*)\\.cpp$" "FSI_BINDING(\\1)")
+  list(JOIN names " " names)
+  set_source_files_properties(cpp/bindings/module.cpp PROPERTIES
+    COMPILE_DEFINITIONS "FSI_BINDINGS=${names}")
   # The bindings only convert, so they are built for size, which also compiles soonest.
   pybind11_add_module(_core NO_EXTRAS ${bindings})
   target_include_directories(_core PRIVATE cpp/src)

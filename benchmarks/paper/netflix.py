@@ -16,7 +16,7 @@ from pathlib import Path
 
 import fastsoftimpute as fsi
 import numpy as np
-from fastsoftimpute.scores import Validation
+from fastsoftimpute.selection.scores import Validation
 
 from .. import workloads
 from ..memory import in_new_process

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import fastsoftimpute as fsi
 import numpy as np
-from fastsoftimpute.solve import Solver, minimise
+from fastsoftimpute.core.solve import Solver, minimise
 
 from .. import peers
 from ..memory import in_new_process

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "convert.hpp"
+#include "fastsoftimpute/biscale.hpp"
 
 namespace fastsoftimpute::bindings {
 namespace {

@@ -12,7 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "fastsoftimpute/fastsoftimpute.hpp"
+#include "fastsoftimpute/model.hpp"
+#include "fastsoftimpute/observed.hpp"
+#include "fastsoftimpute/options.hpp"
 
 namespace fastsoftimpute::bindings {
 

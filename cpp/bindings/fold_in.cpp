@@ -1,4 +1,5 @@
 // Binds the ridge solve for new rows.
+#include "fastsoftimpute/fold_in.hpp"
 #include "convert.hpp"
 
 namespace fastsoftimpute::bindings {

@@ -1,6 +1,7 @@
 // Observed entries, and products with them.
 #include "convert.hpp"
-#include "support/memory.hpp"
+#include "fastsoftimpute/partial_svd.hpp"
+#include "runtime/memory.hpp"
 
 namespace fastsoftimpute::bindings {
 namespace {

@@ -2,6 +2,8 @@
 #include <array>
 
 #include "convert.hpp"
+#include "fastsoftimpute/solve.hpp"
+#include "shards.hpp"
 
 namespace fastsoftimpute::bindings {
 namespace {
@@ -14,17 +16,6 @@ Offsets to_offsets(const py::object& name) {
                             {"'rows'", Offsets::rows},
                             {"'cols'", Offsets::cols},
                             {"'both'", Offsets::both}});
-}
-
-// Sums through an mpi4py communicator, which must outlive them.
-Shards to_shards(const py::object& comm) {
-    if (comm.is_none()) return {};
-    const auto sum = [&comm]<class T>(std::span<T> data) {
-        const py::gil_scoped_acquire held;
-        comm.attr("Allreduce")(py::module_::import("mpi4py.MPI").attr("IN_PLACE"),
-                               py::array_t<T>(std::ssize(data), data.data(), comm));
-    };
-    return {comm.attr("Get_rank")().cast<int>(), comm.attr("Get_size")().cast<int>(), sum, sum};
 }
 
 py::dict to_fields(Result result, const Problem& problem) {

@@ -1,4 +1,5 @@
 // The sums behind fastsoftimpute.unshrink.
+#include "fastsoftimpute/unshrink.hpp"
 #include "convert.hpp"
 
 namespace fastsoftimpute::bindings {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "problems.hpp"
-#include "support/team.hpp"
+#include "runtime/team.hpp"
 
 namespace fastsoftimpute::tests {
 namespace {

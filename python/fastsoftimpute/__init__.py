@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._core import kernel_level as kernel_level
     from ._core import kernel_levels as kernel_levels
-    from .biscaling import biscale as biscale
-    from .biscaling_sparse import biscale_sparse as biscale_sparse
-    from .estimators.imputer import SoftImputer as SoftImputer
-    from .estimators.recommender import Recommender as Recommender
-    from .estimators.report import BaselineWarning as BaselineWarning
-    from .estimators.report import Report as Report
+    from .core.fit import Fit as Fit
+    from .core.incomplete import Incomplete as Incomplete
+    from .core.linalg import SparsePlusLowRank as SparsePlusLowRank
+    from .core.linalg import partial_svd as partial_svd
+    from .core.scaling import Scaling as Scaling
+    from .core.solve import ConvergenceWarning as ConvergenceWarning
+    from .core.solve import lambda_max as lambda_max
+    from .core.solve import soft_impute as soft_impute
     from .files.options import ReadOptions as ReadOptions
     from .files.ratings import Pairs as Pairs
     from .files.ratings import Ratings as Ratings
@@ -21,65 +23,63 @@ if TYPE_CHECKING:
     from .files.table import Table as Table
     from .files.table import read_table as read_table
     from .files.writing import write_table as write_table
-    from .fit import Fit as Fit
-    from .incomplete import Incomplete as Incomplete
-    from .linalg import SparsePlusLowRank as SparsePlusLowRank
-    from .linalg import partial_svd as partial_svd
-    from .nonconvex import concave_impute as concave_impute
-    from .nonconvex import hard_impute as hard_impute
-    from .nonconvex import hard_impute_path as hard_impute_path
-    from .path import Path as Path
-    from .path import soft_impute_path as soft_impute_path
-    from .plots import plot_heldout as plot_heldout
-    from .plots import plot_path as plot_path
-    from .plots import plot_spectrum as plot_spectrum
-    from .scaling import Scaling as Scaling
-    from .solve import ConvergenceWarning as ConvergenceWarning
-    from .solve import lambda_max as lambda_max
-    from .solve import soft_impute as soft_impute
-    from .storage import ModelFileError as ModelFileError
-    from .storage import load as load
-    from .unshrinking import unshrink as unshrink
+    from .methods.biscaling import biscale as biscale
+    from .methods.biscaling_sparse import biscale_sparse as biscale_sparse
+    from .methods.nonconvex import concave_impute as concave_impute
+    from .methods.nonconvex import hard_impute as hard_impute
+    from .methods.nonconvex import hard_impute_path as hard_impute_path
+    from .methods.unshrinking import unshrink as unshrink
+    from .path.grid import Path as Path
+    from .path.grid import soft_impute_path as soft_impute_path
+    from .path.plots import plot_heldout as plot_heldout
+    from .path.plots import plot_path as plot_path
+    from .path.plots import plot_spectrum as plot_spectrum
+    from .persistence.storage import ModelFileError as ModelFileError
+    from .persistence.storage import load as load
+    from .ratings.recommender import Recommender as Recommender
+    from .selection.report import BaselineWarning as BaselineWarning
+    from .selection.report import Report as Report
+    from .tables.imputer import SoftImputer as SoftImputer
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a program pays only for the libraries it needs.
 _MODULES = {
-    "BaselineWarning": "estimators.report",
-    "ConvergenceWarning": "solve",
+    "BaselineWarning": "selection.report",
+    "ConvergenceWarning": "core.solve",
     "FileError": "files.sheet",
-    "Fit": "fit",
-    "Incomplete": "incomplete",
-    "ModelFileError": "storage",
+    "Fit": "core.fit",
+    "Incomplete": "core.incomplete",
+    "ModelFileError": "persistence.storage",
     "Pairs": "files.ratings",
-    "Path": "path",
+    "Path": "path.grid",
     "Ratings": "files.ratings",
     "ReadOptions": "files.options",
-    "Recommender": "estimators.recommender",
-    "Report": "estimators.report",
-    "Scaling": "scaling",
-    "SoftImputer": "estimators.imputer",
-    "SparsePlusLowRank": "linalg",
+    "Recommender": "ratings.recommender",
+    "Report": "selection.report",
+    "Scaling": "core.scaling",
+    "SoftImputer": "tables.imputer",
+    "SparsePlusLowRank": "core.linalg",
     "Table": "files.table",
-    "biscale": "biscaling",
-    "biscale_sparse": "biscaling_sparse",
-    "concave_impute": "nonconvex",
-    "hard_impute": "nonconvex",
-    "hard_impute_path": "nonconvex",
+    "biscale": "methods.biscaling",
+    "biscale_sparse": "methods.biscaling_sparse",
+    "concave_impute": "methods.nonconvex",
+    "hard_impute": "methods.nonconvex",
+    "hard_impute_path": "methods.nonconvex",
     "kernel_level": "_core",
     "kernel_levels": "_core",
-    "lambda_max": "solve",
-    "load": "storage",
-    "partial_svd": "linalg",
-    "plot_heldout": "plots",
-    "plot_path": "plots",
-    "plot_spectrum": "plots",
+    "lambda_max": "core.solve",
+    "load": "persistence.storage",
+    "partial_svd": "core.linalg",
+    "plot_heldout": "path.plots",
+    "plot_path": "path.plots",
+    "plot_spectrum": "path.plots",
     "read_pairs": "files.ratings",
     "read_ratings": "files.ratings",
     "read_table": "files.table",
-    "soft_impute": "solve",
-    "soft_impute_path": "path",
-    "unshrink": "unshrinking",
+    "soft_impute": "core.solve",
+    "soft_impute_path": "path.grid",
+    "unshrink": "methods.unshrinking",
     "write_table": "files.writing",
 }
 __all__ = list(_MODULES)

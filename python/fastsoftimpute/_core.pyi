@@ -3,8 +3,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Indices
-from .fit import Fit
+from .core.arrays import Floats, Indices
+from .core.fit import Fit
 
 max_dimension: int
 max_entries: int

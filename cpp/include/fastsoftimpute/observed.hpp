@@ -29,7 +29,7 @@ struct Triplets {
 };
 
 namespace detail {
-struct Store;
+struct Layouts;
 }
 
 /// Observed entries in CSR form, sorted within each row. Immutable: copies share the storage, and
@@ -52,11 +52,12 @@ public:
     std::span<const double> values() const;
     std::span<const double> weights() const;  ///< Empty when every weight is 1.
 
-    const detail::Store& store() const { return *store_; }
+    const detail::Layouts& layouts() const { return *layouts_; }
 
 private:
-    explicit Observed(std::shared_ptr<const detail::Store> store) : store_(std::move(store)) {}
-    std::shared_ptr<const detail::Store> store_;
+    explicit Observed(std::shared_ptr<const detail::Layouts> layouts)
+        : layouts_(std::move(layouts)) {}
+    std::shared_ptr<const detail::Layouts> layouts_;
 };
 
 }  // namespace fastsoftimpute

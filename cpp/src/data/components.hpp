@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "data/csr.hpp"
-#include "support/context.hpp"
+#include "runtime/context.hpp"
 
 namespace fastsoftimpute::detail {
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "kernels/kernels.hpp"
-#include "support/memory.hpp"
-#include "support/message.hpp"
-#include "support/team.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/message.hpp"
+#include "runtime/team.hpp"
 
 namespace fastsoftimpute::detail {
 

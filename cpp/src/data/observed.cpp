@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "data/store.hpp"
+#include "data/layouts.hpp"
 
 namespace fastsoftimpute {
 namespace detail {
@@ -149,8 +149,8 @@ Csr<double> sort_triplets(Team& team, Index rows, Index cols, const Triplets<Int
 }
 
 template <class Int>
-std::shared_ptr<const Store> from_triplets(Index rows, Index cols, const Triplets<Int>& x,
-                                           Duplicates rule, int threads) {
+std::shared_ptr<const Layouts> from_triplets(Index rows, Index cols, const Triplets<Int>& x,
+                                             Duplicates rule, int threads) {
     const auto count = std::ssize(x.values);
     require(std::ssize(x.rows) == count && std::ssize(x.cols) == count &&
                 (x.weights.empty() || std::ssize(x.weights) == count),
@@ -181,7 +181,7 @@ std::shared_ptr<const Store> from_triplets(Index rows, Index cols, const Triplet
         out = sort_triplets(team, rows, cols, x, std::ranges::all_of(orders, &Order::by_column));
         merge_duplicates(*out, rule);
     }
-    return std::make_shared<const Store>(std::move(*out));
+    return std::make_shared<const Layouts>(std::move(*out));
 }
 
 }  // namespace
@@ -227,24 +227,24 @@ Observed Observed::from_dense(MatrixView table, int threads) {
             }
         }
     });
-    return Observed(std::make_shared<const Store>(std::move(out)));
+    return Observed(std::make_shared<const Layouts>(std::move(out)));
 }
 
-Index Observed::rows() const { return store_->entries->rows; }
-Index Observed::cols() const { return store_->entries->cols; }
-Index Observed::size() const { return store_->entries->size(); }
+Index Observed::rows() const { return layouts_->entries->rows; }
+Index Observed::cols() const { return layouts_->entries->cols; }
+Index Observed::size() const { return layouts_->entries->size(); }
 
 std::span<const std::int64_t> Observed::row_starts() const {
-    return {store_->entries->starts.data(), static_cast<std::size_t>(rows() + 1)};
+    return {layouts_->entries->starts.data(), static_cast<std::size_t>(rows() + 1)};
 }
 std::span<const std::int32_t> Observed::col_indices() const {
-    return {store_->entries->index.data(), static_cast<std::size_t>(size())};
+    return {layouts_->entries->index.data(), static_cast<std::size_t>(size())};
 }
 std::span<const double> Observed::values() const {
-    return {store_->entries->values.data(), static_cast<std::size_t>(size())};
+    return {layouts_->entries->values.data(), static_cast<std::size_t>(size())};
 }
 std::span<const double> Observed::weights() const {
-    const auto& entries = *store_->entries;
+    const auto& entries = *layouts_->entries;
     return {entries.weights.data(), static_cast<std::size_t>(entries.weighted() ? size() : 0)};
 }
 

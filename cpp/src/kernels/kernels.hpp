@@ -38,28 +38,28 @@ struct Pass {
     const Real* other;
 };
 
-// One number for each lane (column of the factors), for a half sweep.
+// One number for each dimension (column of the factors), for a half sweep.
 template <class Real>
-struct Lanes {
+struct Dimensions {
     const Real* ridge;       // the penalty's curvature, before the row's weight
     const Real* flat_ridge;  // the same for an offset, which the row's weight does not scale
     const Real* curvature;   // the loss's mean curvature for each unit of entry weight
     const Real* searched;    // 1 where the step comes from the line search, else 0
-    const Real* fixed_step;  // the step for the other lanes
+    const Real* fixed_step;  // the step for the other dimensions
     const Real* relaxation;  // ω
 };
 
 // The state of preconditioned conjugate gradients on each of `count` rows' ridge regressions.
 template <class Real>
 struct Descent {
-    Lanes<Real> lanes;
+    Dimensions<Real> dimensions;
     std::int64_t count, width;
     const double* mass;     // each row's total entry weight
     const double* penalty;  // each row's D
     Real* own;              // a
     Real* slope;            // g
     Real* direction;        // p
-    Real* promise;          // g · M⁻¹g, one for each row
+    Real* decrement;        // g · M⁻¹g, one for each row
 };
 
 // out (rows × cols) = or += Σ_p left[i · row_step + p · depth_step] · right[p][j].
@@ -92,20 +92,20 @@ struct Kernels {
     // line.
     void (*gram)(const Pass<Real>&, const Real* coefficients, const double* weights, Real* pairs);
 
-    // Sets g, p and the promise from the loss's gradient, and moves the lanes of fixed step.
+    // Sets g, p and the decrement from the loss's gradient, and moves the dimensions of fixed step.
     // Returns Σ ridge · a² from before.
     double (*start_descent)(const Descent<Real>&, const Real* gradient);
     // One conjugate-gradient step, given minus the loss's Hessian times p.
-    void (*continue_descent)(const Descent<Real>&, const Real* bent);
+    void (*continue_descent)(const Descent<Real>&, const Real* hessian_product);
     // The last step, given p · Hp, which is taken as at least `trust` times the diagonal model's.
     void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust);
 
     void (*product)(const Product<Real>&);
-    // Lane by lane, with s = scales · rows[i]²: adds Σ_i weights[i] · s to out's first row, and
-    // Σ_i weights[i] · s² to its second.
+    // Dimension by dimension, with s = scales · rows[i]²: adds Σ_i weights[i] · s to out's first
+    // row, and Σ_i weights[i] · s² to its second.
     void (*moments)(const Real* rows, const double* weights, const Real* scales, std::int64_t count,
                     std::int64_t width, Real* out);
-    // (now, before) ← (now + momentum · (now − before), now), with a momentum for each lane.
+    // (now, before) ← (now + momentum · (now − before), now), with a momentum for each dimension.
     void (*extrapolate)(Real* now, Real* before, const Real* momentum, std::int64_t count,
                         std::int64_t width);
 };

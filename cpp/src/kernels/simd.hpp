@@ -155,13 +155,14 @@ FSI_INLINE Vector<T> fold_all(const Vector<T>* v) {
 
 // A batch's scalars travel in parts of one vector, or half of one.
 template <class T>
-constexpr int part_lanes = lanes<T> < batch ? lanes<T> : batch;
+constexpr int batch_lanes = lanes<T> < batch ? lanes<T> : batch;
 template <class T>
-using Part = Pack<T, part_lanes<T>>;
+using BatchVector = Pack<T, batch_lanes<T>>;
 
-// The totals of part_lanes vectors at once, for a third of the shuffles that they would take apart.
+// The totals of batch_lanes vectors at once, for a third of the shuffles that they would take
+// apart.
 template <class T>
-FSI_INLINE Part<T> totals(const Vector<T>* v) {
+FSI_INLINE BatchVector<T> totals(const Vector<T>* v) {
     if constexpr (lanes<T> > batch) {
         return halve<T>(fold_all<T, batch>(v), std::make_integer_sequence<int, batch>{});
     } else {

@@ -23,16 +23,16 @@ FSI_INLINE const Real* presence(Size entry, Size row_end) {
 }
 
 template <class Real>
-FSI_INLINE Part<Real> values_at(const Entries<Real>& x, Size entry) {
-    constexpr int part = part_lanes<Real>;
+FSI_INLINE BatchVector<Real> values_at(const Entries<Real>& x, Size entry) {
+    constexpr int part = batch_lanes<Real>;
     if (x.values) return load<Real, part>(x.values + entry) - x.shift;
-    if (!x.raw_values) return Part<Real>{};
+    if (!x.raw_values) return BatchVector<Real>{};
     return load_scaled<Real, part>(x.raw_values + entry, x.center, x.scale) - x.shift;
 }
 
 template <class Real>
-FSI_INLINE Part<Real> weights_at(const Entries<Real>& x, Size entry, const Real* present) {
-    constexpr int part = part_lanes<Real>;
+FSI_INLINE BatchVector<Real> weights_at(const Entries<Real>& x, Size entry, const Real* present) {
+    constexpr int part = batch_lanes<Real>;
     const auto mask = load<Real, part>(present);
     if (x.weights) return mask * load<Real, part>(x.weights + entry);
     if (!x.raw_weights) return mask;
@@ -131,7 +131,7 @@ double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* resi
         const Size end = x.starts[i + 1];
         if (x.starts[i] == end) continue;
         Accumulator<Real, Fixed> sum(out);
-        Part<Real> squares{};
+        BatchVector<Real> squares{};
         for (Size first = x.starts[i]; first < end; first += run) {
             const Size count = end - first < run ? end - first : run;
             for (Size at = 0; at < count; at += batch) {
@@ -139,7 +139,7 @@ double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* resi
                 Vector<Real> dots[batch];
                 dot_batch<Real, Fixed>(pass, entry, own, dots);
                 FSI_UNROLL
-                for (int e = 0; e < batch; e += part_lanes<Real>) {
+                for (int e = 0; e < batch; e += batch_lanes<Real>) {
                     const auto error = values_at(x, entry + e) - totals<Real>(dots + e);
                     const auto weighted =
                         error * weights_at(x, entry + e, presence<Real>(entry, end) + e);
@@ -176,13 +176,13 @@ void curvature_at(const Pass<Real> pass, const Real* own, Real* out, Size batche
         const Size stride = all <= batches ? 1 : (all + batches - 1) / batches;
         const Size skipped =
             (stride * ((phase + 40503U * static_cast<std::uint32_t>(i)) & 0xffffU)) >> 16;
-        Part<Real> squares{};
+        BatchVector<Real> squares{};
         Size taken = 0;
         for (Size entry = start + skipped * batch; entry < end; entry += stride * batch) {
             Vector<Real> dots[batch];
             dot_batch<Real, Fixed>(pass, entry, own, dots);
             FSI_UNROLL
-            for (int e = 0; e < batch; e += part_lanes<Real>) {
+            for (int e = 0; e < batch; e += batch_lanes<Real>) {
                 const auto q = totals<Real>(dots + e);
                 squares += q * weights_at(x, entry + e, presence<Real>(entry, end) + e) * q;
             }
@@ -194,7 +194,7 @@ void curvature_at(const Pass<Real> pass, const Real* own, Real* out, Size batche
 
 template <class Real, int Fixed>
 void multiply_at(const Pass<Real> pass, const Real* coefficients, Real* out) {
-    constexpr int part = part_lanes<Real>;
+    constexpr int part = batch_lanes<Real>;
     for (Size i = pass.begin; i < pass.end; ++i, out += pass.width) {
         const Size end = pass.entries.starts[i + 1];
         Size entry = pass.entries.starts[i];
@@ -231,14 +231,14 @@ void scatter_at(const Pass<Real> pass, const Real* coefficients, const Real* __r
 
 template <class Real>
 void gram(const Pass<Real>& pass, const Real* coefficients, const double* weights, Real* pairs) {
-    constexpr int part = part_lanes<Real>;
+    constexpr int part = batch_lanes<Real>;
     constexpr int parts = gram_lanes / part;
     const Entries<Real> x = pass.entries;
     const auto pair = [&](Size entry) { return pairs + Size{x.index[entry]} * 2 * gram_lanes; };
     for (Size i = pass.begin; i < pass.end; ++i) {
         const Size start = x.starts[i];
         const Size end = x.starts[i + 1];
-        Part<Real> sums[4][parts] = {};
+        BatchVector<Real> sums[4][parts] = {};
         const auto gather = [&](int chain, Size entry) {
             FSI_UNROLL
             for (int v = 0; v < parts; ++v)
@@ -251,7 +251,7 @@ void gram(const Pass<Real>& pass, const Real* coefficients, const double* weight
             for (int e = 0; e < batch; ++e) gather(e % 4, entry + e);
         }
         for (; entry < end; ++entry) gather(0, entry);
-        Part<Real> y[parts];
+        BatchVector<Real> y[parts];
         FSI_UNROLL
         for (int v = 0; v < parts; ++v) {
             y[v] = (sums[0][v] + sums[1][v] + (sums[2][v] + sums[3][v])) *

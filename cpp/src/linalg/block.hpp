@@ -5,11 +5,12 @@
 #include <cstring>
 
 #include "linalg/small.hpp"
-#include "support/memory.hpp"
+#include "runtime/memory.hpp"
 
 namespace fastsoftimpute::detail {
 
-// Row-major, with each row padded by zeros to whole cache lines. A column is also called a lane.
+// Row-major, with each row padded by zeros to whole cache lines. A column is also called a
+// dimension.
 template <class Real>
 class Block {
 public:
@@ -60,7 +61,7 @@ private:
     Buffer<Real> data_;
 };
 
-// A block of `width` lanes whose first `cols` are value(row, lane).
+// A block of `width` dimensions whose first `cols` are value(row, dimension).
 template <class Real, class Value>
 Block<Real> tabulate(Team& team, Index rows, Index cols, Index width, const Value& value) {
     auto out = Block<Real>::uninitialised(rows, width);
@@ -97,13 +98,13 @@ Small gram(const Context& context, const Block<Real>& x, Index cols,
     return cross(context, x, cols, x, cols, weights);
 }
 
-// Lane by lane.
+// Dimension by dimension.
 struct Moments {
     Vector second;    // Σ_i weights[i] · x[i]²
     Vector kurtosis;  // Σ_i weights[i] · x[i]⁴ / second²
 };
 
-// `squares` is roughly each lane's squared norm, to keep the fourth powers in range.
+// `squares` is roughly each dimension's squared norm, to keep the fourth powers in range.
 template <class Real>
 Moments moments(const Context& context, const Block<Real>& x, const double* weights,
                 const Vector& squares);

@@ -2,7 +2,7 @@
 
 #include <Spectra/SymEigsSolver.h>
 
-#include "support/message.hpp"
+#include "runtime/message.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {

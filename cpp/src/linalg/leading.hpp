@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "linalg/operator.hpp"
-#include "support/random.hpp"
+#include "runtime/random.hpp"
 
 namespace fastsoftimpute::detail {
 

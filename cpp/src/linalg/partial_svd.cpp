@@ -1,7 +1,7 @@
 // The public face of Operator and leading_triplets.
 #include "fastsoftimpute/partial_svd.hpp"
 
-#include "data/store.hpp"
+#include "data/layouts.hpp"
 #include "linalg/leading.hpp"
 
 namespace fastsoftimpute {
@@ -26,7 +26,7 @@ double largest(const double* values, Index count) {
 }
 
 const Csr<double>& checked_entries(const SparsePlusLowRank& w) {
-    const Csr<double>& s = *w.sparse.store().entries;
+    const Csr<double>& s = *w.sparse.layouts().entries;
     require(w.left.cols == w.right.cols &&
                 (w.left.cols == 0 || (w.left.rows == s.rows && w.right.rows == s.cols)),
             "left and right must be ", s.rows, " x r and ", s.cols, " x r");

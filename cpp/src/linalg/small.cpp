@@ -5,7 +5,7 @@
 #include <Eigen/QR>
 #include <Eigen/SVD>
 
-#include "support/message.hpp"
+#include "runtime/message.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {

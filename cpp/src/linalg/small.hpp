@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 
-#include "support/context.hpp"
+#include "runtime/context.hpp"
 
 namespace fastsoftimpute::detail {
 

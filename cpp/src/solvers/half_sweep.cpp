@@ -10,23 +10,24 @@ namespace {
 constexpr double trust_in_model = 0.5;
 
 template <class Real>
-Block<Real> lane_settings(const Task& task, const Factors<Real>& factors, const Pace& pace,
-                          const Vector& energy, const Side& side, Index offset_lane) {
+Block<Real> dimension_settings(const Subproblem& sub, const Factors<Real>& factors,
+                               const Pace& pace, const Vector& energy, const Side& side,
+                               Index offset_dimension) {
     Block<Real> table(6, factors.width());
-    auto lanes = table.view(factors.width());
+    auto dimensions = table.view(factors.width());
     const auto set = [&](Index t, double ridge, double flat_ridge, double searched,
                          double fixed_step, double relaxation) {
-        lanes.col(t) = Eigen::Vector<double, 6>(ridge, flat_ridge, energy[t] / task.total_mass,
-                                                searched, fixed_step, relaxation)
-                           .cast<Real>();
+        dimensions.col(t) = Eigen::Vector<double, 6>(ridge, flat_ridge, energy[t] / sub.total_mass,
+                                                     searched, fixed_step, relaxation)
+                                .cast<Real>();
     };
     for (Index t = 0; t < factors.width(); ++t) set(t, 0, 0, 0, 0, 0);
     for (Index t = 0; t < factors.rank(); ++t)
         set(t, pace.shrinkage.slope(factors.d[t]), 0, 1, 0, pace.relaxation[t]);
     // A guard's curvature is λ and nothing else, so it needs no search.
-    for (Index t = factors.rank(); t < factors.lanes(); ++t)
+    for (Index t = factors.rank(); t < factors.dimensions(); ++t)
         set(t, pace.shrinkage.lambda, 0, 0, pace.guard_relaxation, 0);
-    if (side.has_offsets) set(offset_lane, 0, task.offset_ridge, 1, 0, pace.offset_relaxation);
+    if (side.has_offsets) set(offset_dimension, 0, sub.offset_ridge, 1, 0, pace.offset_relaxation);
     return table;
 }
 
@@ -42,13 +43,13 @@ public:
         Index tiles;
         Block<Real>& own;
         const Block<Real>& other;
-        Lanes<Real> lanes;
+        Dimensions<Real> dimensions;
         const Pace& pace;
         Index batches;
         double work;
         Block<Real>* gradient;
         Vector& losses;
-        Vector& promises;
+        Vector& decrements;
         Vector& leftovers;
         Vector& ridges;
     };
@@ -71,18 +72,18 @@ public:
         });
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
             job_.ridges[chunk] = kernels_.start_descent(rows, gradient + row * width_);
-            job_.promises[chunk] =
-                std::accumulate(rows.promise, rows.promise + rows.count, 0.0) / 2;
+            job_.decrements[chunk] =
+                std::accumulate(rows.decrement, rows.decrement + rows.count, 0.0) / 2;
         });
         for (Index step = 1; step < job_.pace.steps; ++step) {
-            Real* bent = scratch_[2 * count_];
-            gather(bent, width_, [&](Index, Pass<Real> pass, Real* out) {
+            Real* hessian_product = scratch_[2 * count_];
+            gather(hessian_product, width_, [&](Index, Pass<Real> pass, Real* out) {
                 pass.entries.values = nullptr;  // With x = 0 the gradient at p is −Hp.
                 pass.entries.raw_values = nullptr;
                 kernels_.gradient(pass, direction(pass.begin), out, nullptr);
             });
             each([&](Index, Index row, const Descent<Real>& rows) {
-                kernels_.continue_descent(rows, bent + row * width_);
+                kernels_.continue_descent(rows, hessian_product + row * width_);
             });
         }
         Real* curvature = numbers_.data() + count_;
@@ -92,7 +93,7 @@ public:
         const auto trust = static_cast<Real>(job_.pace.sampled ? trust_in_model : 1e-4);
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
             job_.leftovers[chunk] =
-                std::accumulate(rows.promise, rows.promise + rows.count, 0.0) / 2;
+                std::accumulate(rows.decrement, rows.decrement + rows.count, 0.0) / 2;
             kernels_.finish_descent(rows, curvature + row, trust);
         });
     }
@@ -129,7 +130,7 @@ private:
             const Index begin = job_.side.chunks[chunk];
             const Index row = begin - first_;
             kernel(chunk, row,
-                   Descent<Real>{job_.lanes, job_.side.chunks[chunk + 1] - begin, width_,
+                   Descent<Real>{job_.dimensions, job_.side.chunks[chunk + 1] - begin, width_,
                                  job_.side.mass.data() + begin, job_.side.penalty.data() + begin,
                                  job_.own[begin], scratch_[row], scratch_[count_ + row],
                                  numbers_.data() + row});
@@ -140,32 +141,31 @@ private:
     const Kernels<Real>& kernels_;
     Index first_chunk_, last_chunk_, first_, count_, width_;
     Block<Real> scratch_;   // g, then p, then a gathered vector
-    Buffer<Real> numbers_;  // promises, then curvatures
+    Buffer<Real> numbers_;  // decrements, then curvatures
 };
 
 // `gradient` is null for the rows.
 template <class Real>
-HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
+HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
                 const Entries<Real>& entries, Index tiles, Block<Real>* gradient) {
     const bool rows = gradient == nullptr;
-    const Side& side = rows ? task.rows : task.cols;
-    const Side& across = rows ? task.cols : task.rows;
+    const Side& side = rows ? sub.rows : sub.cols;
+    const Side& across = rows ? sub.cols : sub.rows;
     const Block<Real>& other = rows ? factors.b : factors.a;
     const Moments spread = moments(across.context, other, across.mass.data(), factors.squares());
-    const Block<Real> lanes =
-        lane_settings(task, factors, pace, spread.second, side,
-                      rows ? factors.row_offset_lane() : factors.col_offset_lane());
+    const Block<Real> dimensions =
+        dimension_settings(sub, factors, pace, spread.second, side,
+                           rows ? factors.row_offset_dimension() : factors.col_offset_dimension());
     const Index chunks = std::ssize(side.chunks) - 1;
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
-    Vector promises = Vector::Zero(chunks);
+    Vector decrements = Vector::Zero(chunks);
     Vector leftovers = Vector::Zero(chunks);
     Vector ridges = Vector::Zero(chunks);
-    // In batches. A sample's relative variance is the lanes' kurtosis over its size. Lanes that sit
-    // on a few entries have a large one, and so get no sampling.
+    // In batches. A sample's relative variance is the dimensions' kurtosis over its size.
+    // Dimensions that sit on a few entries have a large one, and so get no sampling.
     const double kurtosis =
-        task.total_mass *
-        (factors.rank() > 0 ? spread.kurtosis.head(factors.rank()).maxCoeff() : 0);
+        sub.total_mass * (factors.rank() > 0 ? spread.kurtosis.head(factors.rank()).maxCoeff() : 0);
     const auto sample = static_cast<Index>(std::clamp(kurtosis / 2, 6.0, 1e9));
 
     const typename Stages<Real>::Job job{
@@ -175,37 +175,37 @@ HalfSweep sweep(const Task& task, Factors<Real>& factors, const Pace& pace,
         tiles,
         rows ? factors.a : factors.b,
         other,
-        {lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5]},
+        {dimensions[0], dimensions[1], dimensions[2], dimensions[3], dimensions[4], dimensions[5]},
         pace,
         pace.sampled ? (sample + segments - 1) / segments : max_dimension,
-        static_cast<double>((task.entries().size() + 8 * side.size()) * factors.width()) / 4,
+        static_cast<double>((sub.entries().size() + 8 * side.size()) * factors.width()) / 4,
         gradient,
         losses,
-        promises,
+        decrements,
         leftovers,
         ridges};
     if (tiles > 1 || across.context.shards) {
         Stages<Real>(job, 0, chunks).run();
     } else {
-        task.context.team.parallel_for(
+        sub.context.team.parallel_for(
             chunks, job.work, [&](Index chunk) { Stages<Real>(job, chunk, chunk + 1).run(); });
     }
-    return {task.context.sum(losses.sum()), side.context.sum(promises.sum()),
+    return {sub.context.sum(losses.sum()), side.context.sum(decrements.sum()),
             side.context.sum(leftovers.sum()), side.context.sum(ridges.sum()), spread};
 }
 
 }  // namespace
 
 template <class Real>
-HalfSweep sweep_rows(const Task& task, Factors<Real>& factors, const Pace& pace) {
-    return sweep<Real>(task, factors, pace, task.by_row<Real>(factors.mean), 1, nullptr);
+HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& pace) {
+    return sweep<Real>(sub, factors, pace, sub.by_row<Real>(factors.mean), 1, nullptr);
 }
 
 template <class Real>
-HalfSweep sweep_cols(const Task& task, const Tiles<Real>& tiles, Factors<Real>& factors,
+HalfSweep sweep_cols(const Subproblem& sub, const Tiles<Real>& tiles, Factors<Real>& factors,
                      const Pace& pace, Block<Real>& gradient) {
     if (gradient.width() != factors.width())
-        gradient = Block<Real>::uninitialised(task.cols.size(), factors.width());
+        gradient = Block<Real>::uninitialised(sub.cols.size(), factors.width());
     const Csr<Real>& x = tiles.entries;
     const Entries<Real> entries{x.starts.data(),
                                 x.index.data(),
@@ -217,14 +217,14 @@ HalfSweep sweep_cols(const Task& task, const Tiles<Real>& tiles, Factors<Real>& 
                                 1,
                                 1,
                                 static_cast<Real>(factors.mean)};
-    return sweep(task, factors, pace, entries, tiles.count, &gradient);
+    return sweep(sub, factors, pace, entries, tiles.count, &gradient);
 }
 
-template HalfSweep sweep_rows(const Task&, Factors<float>&, const Pace&);
-template HalfSweep sweep_rows(const Task&, Factors<double>&, const Pace&);
-template HalfSweep sweep_cols(const Task&, const Tiles<float>&, Factors<float>&, const Pace&,
+template HalfSweep sweep_rows(const Subproblem&, Factors<float>&, const Pace&);
+template HalfSweep sweep_rows(const Subproblem&, Factors<double>&, const Pace&);
+template HalfSweep sweep_cols(const Subproblem&, const Tiles<float>&, Factors<float>&, const Pace&,
                               Block<float>&);
-template HalfSweep sweep_cols(const Task&, const Tiles<double>&, Factors<double>&, const Pace&,
-                              Block<double>&);
+template HalfSweep sweep_cols(const Subproblem&, const Tiles<double>&, Factors<double>&,
+                              const Pace&, Block<double>&);
 
 }  // namespace fastsoftimpute::detail

@@ -1,7 +1,7 @@
 // Half of a sweep: every row of one factor takes a step on its own ridge regression.
 #pragma once
 
-#include "solvers/factors.hpp"
+#include "objective/factors.hpp"
 
 namespace fastsoftimpute::detail {
 
@@ -9,7 +9,7 @@ namespace fastsoftimpute::detail {
 struct Pace {
     Shrinkage shrinkage;
 
-    Vector relaxation;         // ω for each active lane
+    Vector relaxation;         // ω for each active dimension
     double guard_relaxation;   // and for the guards
     double offset_relaxation;  // and the offsets
     Index steps;               // Conjugate-gradient steps for each row.
@@ -18,19 +18,19 @@ struct Pace {
 };
 
 struct HalfSweep {
-    double loss;      // Before the step.
-    double promise;   // The decrease in the objective that the diagonal model expected.
-    double leftover;  // The same, just before the last conjugate-gradient step.
-    double ridge;     // Σ ridge · a² before the step.
-    Moments other;    // Of the other factor, weighted by mass.
+    double loss;       // Before the step.
+    double decrement;  // The decrease in the objective that the diagonal model expected.
+    double leftover;   // The same, just before the last conjugate-gradient step.
+    double ridge;      // Σ ridge · a² before the step.
+    Moments other;     // Of the other factor, weighted by mass.
 };
 
 template <class Real>
-HalfSweep sweep_rows(const Task& task, Factors<Real>& factors, const Pace& pace);
+HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& pace);
 
 // Also leaves Yᵀ · a, for the residual Y before the step, in `gradient`.
 template <class Real>
-HalfSweep sweep_cols(const Task& task, const Tiles<Real>& tiles, Factors<Real>& factors,
+HalfSweep sweep_cols(const Subproblem& sub, const Tiles<Real>& tiles, Factors<Real>& factors,
                      const Pace& pace, Block<Real>& gradient);
 
 }  // namespace fastsoftimpute::detail

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <functional>
 
-#include "solvers/task.hpp"
-#include "support/random.hpp"
+#include "objective/subproblem.hpp"
+#include "runtime/random.hpp"
 
 namespace fastsoftimpute::detail {
 
@@ -46,10 +46,10 @@ struct Monitor {
 };
 
 // The two solvers.
-Solution solve_by_sweeps(const Task& task, Point start, Monitor& monitor);
-Solution solve_by_svd(const Task& task, Point start, Monitor& monitor);
+Solution solve_by_sweeps(const Subproblem& sub, Point start, Monitor& monitor);
+Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor);
 
 // σ₁ of the weighted residual of the offsets alone, in solver units.
-double norm_at_zero(const Task& task, Random& random);
+double norm_at_zero(const Subproblem& sub, Random& random);
 
 }  // namespace fastsoftimpute::detail

@@ -2,11 +2,11 @@
 // answers.
 #include "fastsoftimpute/solve.hpp"
 
-#include "solvers/certificate.hpp"
-#include "solvers/checks.hpp"
+#include "certificate/certificate.hpp"
+#include "objective/checks.hpp"
+#include "solvers/diagonal_blocks.hpp"
 #include "solvers/monitor.hpp"
-#include "solvers/parts.hpp"
-#include "solvers/setting.hpp"
+#include "solvers/partition.hpp"
 
 namespace fastsoftimpute {
 namespace detail {
@@ -36,16 +36,16 @@ struct Tally {
     }
 };
 
-Tally tally_of(const Task& task, const Solution& solution, Index iterations) {
+Tally tally_of(const Subproblem& sub, const Solution& solution, Index iterations) {
     const Point& point = solution.point;
-    return {task.to_user_objective(solution.loss),
-            task.to_user_objective(
-                task.objective(solution.loss, point.z.d, task.squares(point.offsets))),
-            task.to_user_objective(solution.slack),
-            solution.stationarity,
-            point.z.rank(),
-            iterations,
-            solution.stop};
+    return {
+        sub.to_user_objective(solution.loss),
+        sub.to_user_objective(sub.objective(solution.loss, point.z.d, sub.squares(point.offsets))),
+        sub.to_user_objective(solution.slack),
+        solution.stationarity,
+        point.z.rank(),
+        iterations,
+        solution.stop};
 }
 
 class Driver {
@@ -54,7 +54,7 @@ public:
            const std::optional<ModelView>& warm_start)
         : options_(options),
           warm_start_(warm_start),
-          setting_(problem, options),
+          partition_(problem, options),
           problem_(problem),
           rank_max_(options.rank_max.value_or(max_dimension)) {}
 
@@ -65,11 +65,11 @@ public:
         if (offsets == Offsets::cols || offsets == Offsets::both)
             result_.model.col_offsets.resize(problem_.data.cols());
         // A mean ties the components together, and so does the need to keep processes in step.
-        const bool tied = offsets != Offsets::none || setting_.context.shards;
-        const Index count = setting_.components->count;
+        const bool tied = offsets != Offsets::none || partition_.context.shards;
+        const Index count = partition_.components->count;
         const Tally total = count == 1 || (tied && count > 0) ? solve_together() : solve_apart();
 
-        assemble(setting_.context, std::move(parts_), setting_.weights, problem_.data.rows(),
+        assemble(partition_.context, std::move(blocks_), partition_.weights, problem_.data.rows(),
                  problem_.data.cols(), result_.model);
         result_.objective = total.objective;
         result_.squared_error = total.loss;
@@ -77,8 +77,8 @@ public:
         result_.stationarity = total.stationarity;
         result_.stop = total.stop;
         result_.iterations = total.iterations;
-        result_.row_penalty = std::move(setting_.weights.rows);
-        result_.col_penalty = std::move(setting_.weights.cols);
+        result_.row_penalty = std::move(partition_.weights.rows);
+        result_.col_penalty = std::move(partition_.weights.cols);
         return std::move(result_);
     }
 
@@ -89,9 +89,9 @@ private:
     }
 
     // With `others`, the rest of the matrix, it also reports its progress.
-    std::pair<Solution, Tally> solve_task(const Task& task, double tolerance, Index rank_max,
-                                          const Tally* others) {
-        Point start = task.point_from(warm_start_);
+    std::pair<Solution, Tally> solve_subproblem(const Subproblem& sub, double tolerance,
+                                                Index rank_max, const Tally* others) {
+        Point start = sub.point_from(warm_start_);
         const bool by_svd = options_.solver == Solver::svd;
         if (problem_.penalty == Penalty::hard && !by_svd && !options_.rank_max)
             rank_max = start.z.rank();
@@ -99,89 +99,88 @@ private:
         if (others) {
             result_.history.clear();
             monitor.observer = [&](Index iteration, const Snapshot& state) {
-                const double objective =
-                    others->objective + task.to_user_objective(state.objective);
+                const double objective = others->objective + sub.to_user_objective(state.objective);
                 const Progress& progress = result_.history.emplace_back(Progress{
                     iteration, others->rank + state.rank, objective,
-                    gap(others->slack + task.to_user_objective(state.slack), objective),
-                    state.step / task.units.scale,
+                    gap(others->slack + sub.to_user_objective(state.slack), objective),
+                    state.step / sub.units.scale,
                     std::chrono::duration<double>(std::chrono::steady_clock::now() - started_)
                         .count()});
                 const bool stop = options_.on_progress && !options_.on_progress(progress);
-                return task.context.sum(stop ? 1.0 : 0.0) == 0;
+                return sub.context.sum(stop ? 1.0 : 0.0) == 0;
             };
         }
         Solution solution =
-            (by_svd ? solve_by_svd : solve_by_sweeps)(task, std::move(start), monitor);
-        const Tally tally = tally_of(task, solution, monitor.iterations);
+            (by_svd ? solve_by_svd : solve_by_sweeps)(sub, std::move(start), monitor);
+        const Tally tally = tally_of(sub, solution, monitor.iterations);
         return {std::move(solution), tally};
     }
 
     Tally solve_together() {
-        const Task task = setting_.whole();
+        const Subproblem sub = partition_.whole();
         const Tally nothing;
-        auto [solution, tally] = solve_task(task, options_.tolerance, rank_max_, &nothing);
-        store_offsets(task, solution.point.offsets);
-        parts_.push_back(to_part(task, std::move(solution.point.z)));
+        auto [solution, tally] = solve_subproblem(sub, options_.tolerance, rank_max_, &nothing);
+        store_offsets(sub, solution.point.offsets);
+        blocks_.push_back(to_diagonal_block(sub, std::move(solution.point.z)));
         // With no penalty, a solution of given rank may need its values between the components.
-        if (setting_.components->count == 1 || problem_.penalty == Penalty::hard) return tally;
+        if (partition_.components->count == 1 || problem_.penalty == Penalty::hard) return tally;
 
-        const double negligible = resolution(options_.tolerance) * task.shrinkage.lambda /
-                                  task.lipschitz / task.units.scale;
-        parts_ = split(setting_.context, parts_[0], *setting_.components, problem_.data.rows(),
-                       problem_.data.cols(), negligible);
-        const std::vector<Index> ranks = allot_ranks(parts_, rank_max_);
-        for (std::size_t p = 0; p < parts_.size(); ++p) parts_[p].z.truncate(ranks[p]);
+        const double negligible =
+            resolution(options_.tolerance) * sub.shrinkage.lambda / sub.lipschitz / sub.units.scale;
+        blocks_ = split(partition_.context, blocks_[0], *partition_.components,
+                        problem_.data.rows(), problem_.data.cols(), negligible);
+        const std::vector<Index> ranks = allot_ranks(blocks_, rank_max_);
+        for (std::size_t p = 0; p < blocks_.size(); ++p) blocks_[p].z.truncate(ranks[p]);
         // The bound on the minimum still holds; the objective is measured again.
-        solution.point.z = join(task, parts_, problem_.data.rows(), problem_.data.cols());
-        solution.loss = loss_of(task, to_factors<double>(task, solution.point, 0));
-        Tally after = tally_of(task, solution, tally.iterations);
+        solution.point.z = join(sub, blocks_, problem_.data.rows(), problem_.data.cols());
+        solution.loss = loss_of(sub, to_factors<double>(sub, solution.point, 0));
+        Tally after = tally_of(sub, solution, tally.iterations);
         after.slack = tally.slack + std::max(0.0, after.objective - tally.objective);
         if (after.rank == rank_max_ && gap(after.slack, after.objective) > options_.tolerance)
             after.stop = std::max(after.stop, Stop::rank_max);
         return after;
     }
 
-    void store_offsets(const Task& task, const OffsetValues& offsets) {
-        if (!task.has_offsets()) return;
+    void store_offsets(const Subproblem& sub, const OffsetValues& offsets) {
+        if (!sub.has_offsets()) return;
         Model& model = result_.model;
-        model.mean = task.units.center + offsets.mean / task.units.scale;
+        model.mean = sub.units.center + offsets.mean / sub.units.scale;
         const auto place = [&](const Vector& values, const std::vector<std::int32_t>& ids,
                                std::vector<double>& out) {
             for (Index i = 0; !out.empty() && i < values.size(); ++i)
-                out[ids[i]] = values[i] / task.units.scale;
+                out[ids[i]] = values[i] / sub.units.scale;
         };
-        const bool transposed = task.piece->transposed;
-        place(offsets.rows, task.piece->row_ids,
+        const bool transposed = sub.submatrix->transposed;
+        place(offsets.rows, sub.submatrix->row_ids,
               transposed ? model.col_offsets : model.row_offsets);
-        place(offsets.cols, task.piece->col_ids,
+        place(offsets.cols, sub.submatrix->col_ids,
               transposed ? model.row_offsets : model.col_offsets);
     }
 
     Tally solve_apart() {
         double screened_loss = 0;
-        const std::vector<Survivor> survivors = setting_.screen(rank_max_, screened_loss);
+        const std::vector<Survivor> survivors = partition_.screen(rank_max_, screened_loss);
         const Tally screened{screened_loss, screened_loss / 2};
         const Index count = std::ssize(survivors);
         std::vector<Tally> tallies(count);
-        parts_.resize(count);
+        blocks_.resize(count);
         const auto sum_from = [&](Index first) {
             Tally total = screened;
             for (Index s = first; s < count; ++s) total.add(tallies[s]);
             return total;
         };
         const auto solve_one = [&](const Context& context, Index s, Index rank_max) {
-            // A single t scales the whole dual point, so a small part's error would cost a large
+            // A single t scales the whole dual point, so a small block's error would cost a large
             // one.
             const double share = std::clamp(survivors[s].loss / survivors[0].loss, 1e-3, 1.0);
             const double tolerance =
                 std::max(options_.tolerance * share, std::min(options_.tolerance, 1e-9));
-            const Task task = setting_.component(context, survivors[s].component);
+            const Subproblem sub = partition_.component(context, survivors[s].component);
             const Tally others = s == 0 ? sum_from(1) : Tally{};
             auto [solution, tally] =
-                solve_task(task, tolerance, rank_max, s == 0 ? &others : nullptr);
+                solve_subproblem(sub, tolerance, rank_max, s == 0 ? &others : nullptr);
             tallies[s] = tally;
-            parts_[s] = to_part(task, std::move(solution.point.z));
+            blocks_[s] = to_diagonal_block(sub, std::move(solution.point.z));
         };
         // The largest goes last, so that its reports can cover the whole matrix.
         const auto solve_all = [&](const std::vector<Index>& ranks, const auto& is_due) {
@@ -189,19 +188,19 @@ private:
                 count, std::max<Index>(1, std::ranges::count_if(survivors, [](const Survivor& s) {
                                            return s.entries >= entries_worth_a_team;
                                        })));
-            setting_.team.parallel_for(
+            partition_.team.parallel_for(
                 count - large, 1e5 * static_cast<double>(count - large), [&](Index s) {
                     Team alone(1);
                     if (is_due(large + s))
-                        solve_one({alone, setting_.context.level}, large + s, ranks[large + s]);
+                        solve_one({alone, partition_.context.level}, large + s, ranks[large + s]);
                 });
             for (Index s = large - 1; s >= 0; --s) {
-                if (is_due(s)) solve_one(setting_.context, s, ranks[s]);
+                if (is_due(s)) solve_one(partition_.context, s, ranks[s]);
             }
         };
         solve_all(std::vector<Index>(count, rank_max_), [](Index) { return true; });
-        const std::vector<Index> ranks = allot_ranks(parts_, rank_max_);
-        solve_all(ranks, [&](Index s) { return ranks[s] < parts_[s].z.rank(); });
+        const std::vector<Index> ranks = allot_ranks(blocks_, rank_max_);
+        solve_all(ranks, [&](Index s) { return ranks[s] < blocks_[s].z.rank(); });
 
         Tally total = sum_from(0);
         const bool soft = problem_.penalty == Penalty::soft;
@@ -214,10 +213,10 @@ private:
     std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
     const Options& options_;
     const std::optional<ModelView>& warm_start_;
-    Setting setting_;
+    Partition partition_;
     const Problem& problem_;
     Index rank_max_;
-    std::vector<Part> parts_;
+    std::vector<DiagonalBlock> blocks_;
     Result result_;
 };
 
@@ -236,12 +235,12 @@ Result solve(const Problem& problem, const Options& options,
 double lambda_max(const Problem& problem, const Options& options) {
     detail::check_options(options);
     detail::check_offsets_and_weighting(problem);
-    detail::Setting setting(problem, options);
-    if (setting.components->count == 0) return 0;
-    const detail::Task task = setting.whole();
+    detail::Partition partition(problem, options);
+    if (partition.components->count == 0) return 0;
+    const detail::Subproblem sub = partition.whole();
     detail::Random random(options.seed);
     // Rounded up, so that the fit at this λ has rank 0.
-    return detail::norm_at_zero(task, random) / task.units.scale / task.units.weight_scale *
+    return detail::norm_at_zero(sub, random) / sub.units.scale / sub.units.weight_scale *
            (1 + 1e-14);
 }
 

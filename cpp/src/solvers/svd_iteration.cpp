@@ -2,57 +2,56 @@
 //
 // With weights of either kind it runs on z = D_r^½ Z D_c^½ with the step 1/L, which is 1 without
 // them.
+#include "certificate/certificate.hpp"
 #include "linalg/leading.hpp"
-#include "solvers/certificate.hpp"
+#include "objective/offsets.hpp"
 #include "solvers/monitor.hpp"
-#include "solvers/offsets.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
 
 // The residual at a point, after refitting the point's offsets.
-Residual<double> settle(const Task& task, Point& point) {
-    Residual<double> residual = residual_of(task, to_factors<double>(task, point, 0));
-    if (task.has_offsets()) {
-        const double before = task.squares(point.offsets);
+Residual<double> settle(const Subproblem& sub, Point& point) {
+    Residual<double> residual = residual_of(sub, to_factors<double>(sub, point, 0));
+    if (sub.has_offsets()) {
+        const double before = sub.squares(point.offsets);
         const double decrease =
-            refit_offsets(task, residual.values.data(), point.offsets, task.offset_ridge).decrease;
-        residual.loss =
-            std::max(0.0, residual.loss - 2 * decrease +
-                              task.offset_ridge * (before - task.squares(point.offsets)));
+            refit_offsets(sub, residual.values.data(), point.offsets, sub.offset_ridge).decrease;
+        residual.loss = std::max(0.0, residual.loss - 2 * decrease +
+                                          sub.offset_ridge * (before - sub.squares(point.offsets)));
     }
     return residual;
 }
 
 // The leading triplets of z + step · Ỹ. It scales the residual in place.
-LowRank triplets_after_step(const Task& task, const LowRank& z, Buffer<double>& residual,
+LowRank triplets_after_step(const Subproblem& sub, const LowRank& z, Buffer<double>& residual,
                             double step, Wanted wanted, Random& random) {
-    const Csr<double>& x = task.entries();
-    if (task.rows.weighted || task.cols.weighted || step != 1) {
+    const Csr<double>& x = sub.entries();
+    if (sub.rows.weighted || sub.cols.weighted || step != 1) {
         x.for_part(0, 1, [&](Index i, Index e) {
-            residual[e] *= step / (task.rows.root_penalty[i] * task.cols.root_penalty[x.index[e]]);
+            residual[e] *= step / (sub.rows.root_penalty[i] * sub.cols.root_penalty[x.index[e]]);
         });
     }
     const Block<double> right =
-        tabulate<double>(task.context.team, x.cols, z.rank(), z.rank(),
+        tabulate<double>(sub.context.team, x.cols, z.rank(), z.rank(),
                          [&](Index j, Index t) { return z.v[j][t] * z.d[t]; });
-    const bool flipped = !task.context.shards && x.rows < x.cols;
+    const bool flipped = !sub.context.shards && x.rows < x.cols;
     wanted.near = flipped ? &z.u : &z.v;
     LowRank found = leading_triplets(
-        {task.context, x, residual.data(), z.u, right, z.rank(), flipped}, wanted, random);
+        {sub.context, x, residual.data(), z.u, right, z.rank(), flipped}, wanted, random);
     if (flipped) std::swap(found.u, found.v);
     return found;
 }
 
 // ‖x − y‖_F. Splitting y's V into the part along x's and the rest avoids the cancellation in
 // ‖x‖² + ‖y‖² − 2⟨x, y⟩, which would hide any step below 10⁻⁸ of the norm.
-double distance(const Task& task, const LowRank& x, const LowRank& y) {
-    const Context& context = task.context;
+double distance(const Subproblem& sub, const LowRank& x, const LowRank& y) {
+    const Context& context = sub.context;
     const auto copy = [&](const Block<double>& vectors, const Vector& scales) {
         return tabulate<double>(context.team, vectors.rows(), scales.size(), scales.size(),
                                 [&](Index i, Index t) { return vectors[i][t] * scales[t]; });
     };
-    const Small along = cross(task.cols.context, x.v, x.rank(), y.v, y.rank()) * y.d.asDiagonal();
+    const Small along = cross(sub.cols.context, x.v, x.rank(), y.v, y.rank()) * y.d.asDiagonal();
     Block<double> inside = copy(x.u, x.d);
     add_product(context, y.u, Small(-along.transpose()), inside);
     Block<double> outside = copy(y.v, y.d);
@@ -63,51 +62,51 @@ double distance(const Task& task, const LowRank& x, const LowRank& y) {
 
 }  // namespace
 
-double norm_at_zero(const Task& task, Random& random) {
-    Point zero = task.point_from({});
-    Residual<double> residual = settle(task, zero);
-    const LowRank top = triplets_after_step(task, zero.z, residual.values, 1,
+double norm_at_zero(const Subproblem& sub, Random& random) {
+    Point zero = sub.point_from({});
+    Residual<double> residual = settle(sub, zero);
+    const LowRank top = triplets_after_step(sub, zero.z, residual.values, 1,
                                             {.check_ties = false, .accuracy = 1e-8}, random);
     return top.rank() == 0 ? 0 : top.d[0];
 }
 
-Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
-    const Shrinkage& shrinkage = task.shrinkage;
+Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
+    const Shrinkage& shrinkage = sub.shrinkage;
     const bool convex = shrinkage.kind == Penalty::soft;
     // The other penalties' thresholds depend on the step, which must not be longer than the
     // paper's.
-    const double curvature = std::max(task.lipschitz, convex ? 0 : task.units.weight_scale);
+    const double curvature = std::max(sub.lipschitz, convex ? 0 : sub.units.weight_scale);
     // A step moves Z by about the share of cells observed, so it is scaled by that to be judged.
-    const double share = task.density();
+    const double share = sub.density();
     // On a large problem the partial SVD is only as accurate as the last step's length calls for.
-    const bool large = task.entry_count >= 50'000;
+    const bool large = sub.entry_count >= 50'000;
     const double loosest = large ? 1e-3 : 1e-11;
     double accuracy = loosest;
 
     Solution solution{std::move(start)};
     Point& point = solution.point;
 
-    Residual<double> residual = settle(task, point);
+    Residual<double> residual = settle(sub, point);
     Index next_test = 1;
     while (true) {
         const Wanted wanted{.first_try = point.z.rank() + 4,
-                            .most = std::min(monitor.rank_max, task.full_rank),
+                            .most = std::min(monitor.rank_max, sub.full_rank),
                             .above = shrinkage.threshold(curvature) * (1 + 1e-12),
                             .accuracy = accuracy,
                             .near_count = large ? point.z.rank() : 0};
-        LowRank next = triplets_after_step(task, point.z, residual.values, 1 / curvature, wanted,
+        LowRank next = triplets_after_step(sub, point.z, residual.values, 1 / curvature, wanted,
                                            monitor.random);
         for (double& value : next.d) value = shrinkage.step(value, curvature);
-        const double step = distance(task, next, point.z);
+        const double step = distance(sub, next, point.z);
         point.z = std::move(next);
         if (point.z.rank() > 0)
             accuracy = std::clamp(0.03 * step * (point.z.d.tail(1)[0] + wanted.above) /
                                       std::pow(point.z.d[0] + wanted.above, 2),
                                   1e-13, loosest);
-        residual = settle(task, point);
+        residual = settle(sub, point);
 
         Snapshot state{point.z.rank(),
-                       task.objective(residual.loss, point.z.d, task.squares(point.offsets))};
+                       sub.objective(residual.loss, point.z.d, sub.squares(point.offsets))};
         state.step = step;
         solution.loss = residual.loss;
         solution.stationarity =
@@ -118,7 +117,7 @@ Solution solve_by_svd(const Task& task, Point start, Monitor& monitor) {
         const bool capped = point.z.rank() == monitor.rank_max;
         std::optional<Stop> stop;
         const auto test = [&](Effort effort) {
-            const Certificate proof = certify(task, to_factors<double>(task, point, 0),
+            const Certificate proof = certify(sub, to_factors<double>(sub, point, 0),
                                               monitor.tolerance, effort, monitor.random);
             solution.slack = proof.slack;
             solution.loss = proof.loss;

@@ -1,9 +1,9 @@
-// The fast solver. ‖Z‖_* is the least ½(‖A‖² + ‖B‖²) over Z = A Bᵀ, so with enough lanes the
+// The fast solver. ‖Z‖_* is the least ½(‖A‖² + ‖B‖²) over Z = A Bᵀ, so with enough dimensions the
 // factored problem has the same minimum. Each iteration sweeps the rows, then the columns, then
 // finds the frame.
-#include "solvers/certificate.hpp"
+#include "certificate/certificate.hpp"
+#include "objective/offsets.hpp"
 #include "solvers/monitor.hpp"
-#include "solvers/offsets.hpp"
 #include "solvers/pacer.hpp"
 
 namespace fastsoftimpute::detail {
@@ -17,10 +17,10 @@ constexpr double few_entries = 16'384;
 // What an iteration learns without another pass over the entries.
 struct Signs {
     double objective = 0;  // Of the point that it started from.
-    double progress = 0;   // The decrease that it promised, as a share of the objective.
+    double progress = 0;   // The decrease that it predicted, as a share of the objective.
     double stationarity = 0;
     double gap = std::numeric_limits<double>::infinity();  // An estimate, once that is near.
-    bool in_transit = false;   // It has added lanes, or is not yet at the problem's λ.
+    bool in_transit = false;   // It has added dimensions, or is not yet at the problem's λ.
     bool in_rounding = false;  // Its steps were rounding error.
 };
 
@@ -30,19 +30,19 @@ public:
     static constexpr double rounding = Factors<Real>::rounding;
     static constexpr bool narrow = std::is_same_v<Real, float>;
 
-    Sweeps(const Task& task, Point start, bool warm, Monitor& monitor)
-        : task_(task),
+    Sweeps(const Subproblem& sub, Point start, bool warm, Monitor& monitor)
+        : sub_(sub),
           monitor_(monitor),
-          tiles_(task.piece->tiles<Real>(task.context.team, task.units)),
-          kind_(task.shrinkage.kind),
-          rank_max_(std::min(monitor.rank_max, task.full_rank)),
+          tiles_(sub.submatrix->tiles<Real>(sub.context.team, sub.units)),
+          kind_(sub.shrinkage.kind),
+          rank_max_(std::min(monitor.rank_max, sub.full_rank)),
           warm_(warm),
-          pacer_(task, rank_max_, Block<Real>::line, rounding, warm) {
+          pacer_(sub, rank_max_, Block<Real>::line, rounding, warm) {
         start.z.truncate(rank_max_);
-        const Index lanes = pacer_.first_lanes(start.z.rank());
-        factors_ = to_factors<Real>(task, start, lanes);
-        if (lanes > factors_.rank())
-            adopt_frame(task, present_frame(task, factors_), lanes, factors_, monitor.random);
+        const Index dimensions = pacer_.first_dimensions(start.z.rank());
+        factors_ = to_factors<Real>(sub, start, dimensions);
+        if (dimensions > factors_.rank())
+            adopt_frame(sub, present_frame(sub, factors_), dimensions, factors_, monitor.random);
         if (kind_ == Penalty::hard) activate_guards();
     }
 
@@ -70,76 +70,79 @@ public:
         }
     }
 
-    Point point() const { return to_point(task_, factors_); }
+    Point point() const { return to_point(sub_, factors_); }
 
 private:
-    // With no penalty a lane's size is arbitrary: the first row sweep fits a to whatever b holds.
+    // With no penalty a dimension's size is arbitrary: the first row sweep fits a to whatever b
+    // holds.
     void activate_guards() {
-        factors_.b.view(factors_.lanes()).rightCols(factors_.guards) /=
-            static_cast<Real>(std::sqrt(factors_.faint));
-        factors_.d.conservativeResizeLike(Vector::Zero(factors_.lanes()));
+        factors_.b.view(factors_.dimensions()).rightCols(factors_.guards) /=
+            static_cast<Real>(std::sqrt(factors_.guard_norm2));
+        factors_.d.conservativeResizeLike(Vector::Zero(factors_.dimensions()));
         factors_.guards = 0;
     }
 
     Signs iterate(bool last) {
-        recentre_offsets(task_, factors_);
-        if (before_.width() > 0) recentre_offsets(task_, before_);
+        recentre_offsets(sub_, factors_);
+        if (before_.width() > 0) recentre_offsets(sub_, before_);
         if (pacer_.uses_momentum() && !last)
-            extrapolate(task_, pacer_.lane_momentum(factors_.d), pacer_.momentum(), factors_,
+            extrapolate(sub_, pacer_.dimension_momentum(factors_.d), pacer_.momentum(), factors_,
                         before_);
         const Pace pace = pacer_.pace(factors_.d, last);
-        const HalfSweep rows = sweep_rows(task_, factors_, pace);
-        const HalfSweep cols = sweep_cols(task_, *tiles_, factors_, pace, gradient_);
+        const HalfSweep rows = sweep_rows(sub_, factors_, pace);
+        const HalfSweep cols = sweep_cols(sub_, *tiles_, factors_, pace, gradient_);
 
         // The ridge stands for the penalty's tangent at d.
         double working = (rows.loss + rows.ridge + cols.ridge) / 2;
         Signs signs{working};
         for (const double d : factors_.d) {
             working += pace.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
-            signs.objective += task_.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
+            signs.objective += sub_.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
         }
-        pacer_.observe(working, (rows.leftover + cols.leftover) / (rows.promise + cols.promise));
+        pacer_.observe(working,
+                       (rows.leftover + cols.leftover) / (rows.decrement + cols.decrement));
 
-        Frame frame = find_frame(task_, factors_, pace.shrinkage);
-        const double promise = rows.promise + cols.promise +
-                               (kind_ == Penalty::hard ? 0 : threshold(cols.other, frame));
+        Frame frame = find_frame(sub_, factors_, pace.shrinkage);
+        const double decrement = rows.decrement + cols.decrement +
+                                 (kind_ == Penalty::hard ? 0 : threshold(cols.other, frame));
 
-        const double fit_size = task_.density() * frame.d.squaredNorm() / 2 +
-                                (task_.has_offsets() ? task_.total_mass / 100 : 0);
-        signs.progress = promise > 0 ? promise / working : 0;
-        signs.stationarity = monitor_.stationarity(promise, working, fit_size);
-        signs.in_rounding = promise <= 64 * rounding * rounding * (fit_size + working);
+        const double fit_size = sub_.density() * frame.d.squaredNorm() / 2 +
+                                (sub_.has_offsets() ? sub_.total_mass / 100 : 0);
+        signs.progress = decrement > 0 ? decrement / working : 0;
+        signs.stationarity = monitor_.stationarity(decrement, working, fit_size);
+        signs.in_rounding = decrement <= 64 * rounding * rounding * (fit_size + working);
         signs.in_transit = !pacer_.at_target();
-        const Index lanes = pacer_.plan(frame, factors_.rank(), factors_.lanes(), signs.progress);
-        signs.in_transit |= lanes > factors_.lanes();
+        const Index dimensions =
+            pacer_.plan(frame, factors_.rank(), factors_.dimensions(), signs.progress);
+        signs.in_transit |= dimensions > factors_.dimensions();
         const bool near = signs.progress <= monitor_.tolerance / 10 ||
                           signs.stationarity <= monitor_.tolerance / 10;
         if (kind_ == Penalty::soft && near && !signs.in_transit) {
-            signs.gap = working > 0 ? rough_slack(task_, cols.loss, frame.d,
-                                                  norm_in_frame(task_, gradient_, frame)) /
+            signs.gap = working > 0 ? rough_slack(sub_, cols.loss, frame.d,
+                                                  norm_in_frame(sub_, gradient_, frame)) /
                                           working
                                     : 0;
         }
-        adopt_frame(task_, frame, lanes, factors_, monitor_.random);
-        if (before_.width() > 0) adopt_frame(task_, frame, lanes, before_, monitor_.random);
+        adopt_frame(sub_, frame, dimensions, factors_, monitor_.random);
+        if (before_.width() > 0) adopt_frame(sub_, frame, dimensions, before_, monitor_.random);
         return signs;
     }
 
     double threshold(const Moments& of_a, Frame& frame) {
         const Moments of_b =
-            moments(task_.cols.context, factors_.b, task_.cols.mass.data(), factors_.squares());
+            moments(sub_.cols.context, factors_.b, sub_.cols.mass.data(), factors_.squares());
         const Vector& curvatures =
-            pacer_.set_curvatures(estimate_curvatures(task_, frame, of_a, of_b));
+            pacer_.set_curvatures(estimate_curvatures(sub_, frame, of_a, of_b));
         const double least = resolution(monitor_.tolerance);
         if (pacer_.sweeps() == 0 && !warm_) {
-            threshold_weak_lanes(task_, factors_, gradient_, {pacer_.shrinkage(), least, 0},
-                                 curvatures, frame);
+            threshold_weak_dimensions(sub_, factors_, gradient_, {pacer_.shrinkage(), least, 0},
+                                      curvatures, frame);
             pacer_.begin_descent(frame.guard_values);
             // The residual still holds what the offsets are about to take.
-            if (task_.has_offsets()) return task_.total_mass;
+            if (sub_.has_offsets()) return sub_.total_mass;
         }
-        return threshold_weak_lanes(task_, factors_, gradient_,
-                                    {pacer_.shrinkage(), least, rank_max_}, curvatures, frame);
+        return threshold_weak_dimensions(sub_, factors_, gradient_,
+                                         {pacer_.shrinkage(), least, rank_max_}, curvatures, frame);
     }
 
     std::optional<Solution> try_stationarity(const Signs& signs, std::optional<Stop> stop) {
@@ -148,7 +151,7 @@ private:
         if (signs.stationarity <= monitor_.tolerance && settled && !signs.in_transit)
             stop = Stop::converged;
         if (!stop) return std::nullopt;
-        return finish(loss_of(task_, factors_), unmeasured, signs, *stop);
+        return finish(loss_of(sub_, factors_), unmeasured, signs, *stop);
     }
 
     std::optional<Solution> try_certificate(const Signs& signs, std::optional<Stop> stop) {
@@ -162,12 +165,12 @@ private:
         if (!stop && !(pacer_.sweeps() >= next_test_ && (capped || promising))) return std::nullopt;
 
         const Effort effort = capped ? Effort::cause : (stop ? Effort::bound : Effort::verdict);
-        const Certificate proof = certify(task_, factors_, tolerance, effort, monitor_.random);
+        const Certificate proof = certify(sub_, factors_, tolerance, effort, monitor_.random);
         if (capped && proof.wants_more_rank) stop = Stop::rank_max;
         if (proof.passed) stop = Stop::converged;
         if (stop)
-            return finish(proof.loss, proof.slack - task_.shrinkage.lambda * factors_.d.sum(),
-                          signs, *stop);
+            return finish(proof.loss, proof.slack - sub_.shrinkage.lambda * factors_.d.sum(), signs,
+                          *stop);
         if (signs.gap > 0 && promising)
             optimism_ = std::clamp(proof.least_slack / proof.objective / signs.gap, 1.0, 4.0);
         next_test_ = pacer_.sweeps() + 1 + ++failures_ / 2 + pacer_.sweeps() / 20;
@@ -178,16 +181,16 @@ private:
     Solution finish(double loss, double partial_slack, const Signs& signs, Stop stop) {
         Solution solution{point(), loss, 0, signs.stationarity, stop};
         const Vector& d = solution.point.z.d;
-        solution.slack = partial_slack + task_.shrinkage.lambda * d.sum();
+        solution.slack = partial_slack + sub_.shrinkage.lambda * d.sum();
         if (stop != Stop::callback) {
             monitor_.record({d.size(),
-                             task_.objective(loss, d, task_.squares(solution.point.offsets)),
+                             sub_.objective(loss, d, sub_.squares(solution.point.offsets)),
                              solution.slack});
         }
         return solution;
     }
 
-    const Task& task_;
+    const Subproblem& sub_;
     Monitor& monitor_;
     std::shared_ptr<const Tiles<Real>> tiles_;
     Penalty kind_;
@@ -201,30 +204,30 @@ private:
     double optimism_ = 1;  // By how much the estimate of the gap last fell short.
 };
 
-bool suits_float(const Task& task) {
-    const Shrinkage& shrinkage = task.shrinkage;
+bool suits_float(const Subproblem& sub) {
+    const Shrinkage& shrinkage = sub.shrinkage;
     const bool in_range =
         shrinkage.kind == Penalty::hard ||
-        (shrinkage.lambda > 1e-6 * std::sqrt(task.total_mass) && shrinkage.lambda < 1e10);
-    return task.entry_count >= few_entries && in_range && task.total_mass > 1e-3 * task.entry_count;
+        (shrinkage.lambda > 1e-6 * std::sqrt(sub.total_mass) && shrinkage.lambda < 1e10);
+    return sub.entry_count >= few_entries && in_range && sub.total_mass > 1e-3 * sub.entry_count;
 }
 
 }  // namespace
 
-Solution solve_by_sweeps(const Task& task, Point start, Monitor& monitor) {
+Solution solve_by_sweeps(const Subproblem& sub, Point start, Monitor& monitor) {
     bool warm = start.z.rank() > 0;
-    if (!warm && task.has_offsets() && task.entry_count < few_entries) {
-        Residual<double> residual = residual_of(task, to_factors<double>(task, start, 0));
-        refit_offsets(task, residual.values.data(), start.offsets, task.offset_ridge);
+    if (!warm && sub.has_offsets() && sub.entry_count < few_entries) {
+        Residual<double> residual = residual_of(sub, to_factors<double>(sub, start, 0));
+        refit_offsets(sub, residual.values.data(), start.offsets, sub.offset_ridge);
     }
-    if (suits_float(task)) {
-        Sweeps<float> sweeps(task, std::move(start), warm, monitor);
+    if (suits_float(sub)) {
+        Sweeps<float> sweeps(sub, std::move(start), warm, monitor);
         if (std::optional<Solution> solution = sweeps.run()) return std::move(*solution);
         start = sweeps.point();
         warm = true;
     }
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only float32 returns nothing.
-    return *Sweeps<double>(task, std::move(start), warm, monitor).run();
+    return *Sweeps<double>(sub, std::move(start), warm, monitor).run();
 }
 
 }  // namespace fastsoftimpute::detail

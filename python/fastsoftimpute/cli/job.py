@@ -10,10 +10,10 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from ..collective import gather, is_first, never_hanging, together
+from ..distributed.collective import gather, is_first, never_hanging, together
 
 if TYPE_CHECKING:
-    from ..atomic import FilePath
+    from ..core.atomic import FilePath
     from ..files.ratings import Ratings
 
 
@@ -60,7 +60,7 @@ def read_share(files: "list[FilePath]", comm: Any, **options: Any) -> "Ratings":
     """Read this process's files. The ids' type, the columns and the notes are those of them all."""
     import numpy as np
 
-    from ..estimators.ids import Coded
+    from ..core.ids import Coded
     from ..files.ratings import Ratings, read_ratings
 
     if comm is None:

@@ -1,16 +1,17 @@
 """Chooses the command, and turns a user's mistake into one line and an exit status."""
 
 import os
+import pkgutil
 import sys
 import warnings
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import fit, impute, info, predict, recommend
+from . import commands
 
-_COMMANDS = {"impute": impute, "fit": fit, "predict": predict, "recommend": recommend, "info": info}
 _EXAMPLES = """\
 examples:
   fastsoftimpute impute survey.xlsx -o filled.xlsx
@@ -34,9 +35,10 @@ def build_parser() -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
-        command = commands.add_parser(
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{name}")
+        command = subparsers.add_parser(
             name,
             help=module.HELP,
             description=module.HELP.capitalize() + ".",

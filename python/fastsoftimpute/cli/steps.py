@@ -42,7 +42,7 @@ def check_outputs(args: Namespace, inputs: Iterable[str | os.PathLike[str]]) -> 
 
 def silence_baseline_warning(args: Namespace) -> None:
     """The summary says when means were not beaten, so the warning would say it twice."""
-    from ..estimators.report import BaselineWarning
+    from ..selection.report import BaselineWarning
 
     if not args.quiet:
         warnings.simplefilter("ignore", BaselineWarning)
@@ -50,8 +50,8 @@ def silence_baseline_warning(args: Namespace) -> None:
 
 def save_plot(estimator: Any, path: str | None) -> None:
     if path:
-        from ..atomic import replacing
-        from ..plots import plot_path
+        from ..core.atomic import replacing
+        from ..path.plots import plot_path
 
         with replacing(path) as temporary:
             plot_path(estimator).savefig(temporary)
@@ -73,8 +73,8 @@ def summarise(
 
 
 def load_recommender(path: str) -> Any:
-    from ..estimators.recommender import Recommender
-    from ..storage import load
+    from ..persistence.storage import load
+    from ..ratings.recommender import Recommender
 
     model = load(path)
     if not isinstance(model, Recommender):

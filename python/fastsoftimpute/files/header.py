@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
+from ..core.arrays import Floats
 from . import roles
 from .numbers import GAPS, is_number, rough_value
 from .options import ReadOptions

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _core
-from ..estimators.ids import Coded, Codes, Labels
+from ..core.ids import Coded, Codes, Labels
 from .numbers import GAPS
 from .sheet import Column, Mask, as_mask
 

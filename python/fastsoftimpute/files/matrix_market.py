@@ -7,8 +7,8 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Floats
-from ..incomplete import Incomplete, require_dense_fits
+from ..core.arrays import Floats
+from ..core.incomplete import Incomplete, require_dense_fits
 from .sheet import FileError, Sheet
 
 _BANNER = re.compile(rb"\s*%?%MatrixMarket([^\r\n]*)(\s*%[^\r\n]*)*", re.IGNORECASE)

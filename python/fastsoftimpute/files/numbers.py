@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Floats
+from ..core.arrays import Floats
 from .sheet import Column, Mask, Sheet, as_mask, is_text
 
 # Compared in lower case, and only in columns of numbers: the label NA is Namibia.

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, as_floats
-from ..atomic import FilePath
-from ..estimators.ids import Coded, Codes
+from ..core.arrays import Floats, as_floats
+from ..core.atomic import FilePath
+from ..core.ids import Coded, Codes
 from . import roles
 from .ids import distinct, distinct_ids, merged, missing_ids
 from .numbers import decimal_mark, parse, with_types

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
-from ..atomic import FilePath
+from ..core.atomic import FilePath
 from .delimited import read_delimited
 from .matrix_market import is_matrix_market, read_matrix_market
 from .netflix import is_netflix, read_netflix

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, as_floats
-from ..atomic import FilePath
+from ..core.arrays import Floats, as_floats
+from ..core.atomic import FilePath
 from . import roles
 from .columns import is_measured, not_a_number
 from .numbers import Parsed, decimal_mark, parse, with_types

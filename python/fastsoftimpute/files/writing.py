@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..atomic import FilePath, replacing
+from ..core.atomic import FilePath, replacing
 from . import workbook
 from .matrix_market import write_matrix_market
 from .parquet import write_parquet

@@ -1,0 +1,123 @@
+#include "certificate/certificate.hpp"
+
+#include "certificate/spectral_norm.hpp"
+#include "linalg/sparse.hpp"
+#include "objective/offsets.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+// objective − dual value, arranged as terms that each vanish at the minimum, so nothing large
+// cancels.
+struct Slack {
+    double lambda = 0;
+    double loss = 0;       // Σ Y²/w
+    double nuclear = 0;    // λ Σ d
+    double alignment = 0;  // ⟨Y, Z⟩
+    // The offsets' part is constant − t · linear + t² · quadratic.
+    double constant = 0, linear = 0, quadratic = 0;
+
+    double at(double sigma) const {
+        const double t = sigma > lambda ? lambda / sigma : 1;
+        return (1 - t) * (1 - t) * loss / 2 + (nuclear - t * alignment) +
+               (constant - t * linear + t * t * quadratic);
+    }
+
+    // The largest σ at which the slack is at most `allowed`, by bisection on t; −1 if there is
+    // none.
+    double level(double allowed) const {
+        if (at(lambda) > allowed) return -1;
+        double good = 1;
+        double bad = 0;
+        for (int step = 0; step < 55; ++step) {
+            const double t = (good + bad) / 2;
+            (at(lambda / t) <= allowed ? good : bad) = t;
+        }
+        return lambda / good;
+    }
+};
+
+// Makes the residual a dual point, by refitting the offsets. Under a firm ridge the mean is enough.
+template <class Real>
+void admit_offsets(const Subproblem& sub, OffsetValues offsets, Real* residual, Slack& slack) {
+    const double before = sub.squares(offsets);
+    // Dividing by a smaller ridge would magnify rounding. Sums of zero are valid for any ridge.
+    const double ridge = sub.offset_ridge < 1e-12 ? 0 : sub.offset_ridge;
+    const auto [sums, decrease] = ridge < 0.05 ? refit_offsets(sub, residual, offsets, ridge)
+                                               : refit_mean(sub, residual, offsets);
+    const double after = sub.squares(offsets);
+    slack.loss += ridge * (before - after) - 2 * decrease;
+    slack.constant = decrease + (ridge * after + (sub.offset_ridge - ridge) * before) / 2;
+    if (ridge == 0) return;
+    slack.linear = sub.context.sum(sums.rows.dot(offsets.rows)) + sums.cols.dot(offsets.cols);
+    slack.quadratic = sub.squares(sums) / (2 * ridge);
+}
+
+template <class Real>
+double inner_product(const Context& context, const Block<Real>& x, const Block<Real>& y,
+                     Index cols) {
+    constexpr Index grain = 512;
+    Vector parts = Vector::Zero(x.rows() / grain + 1);
+    context.team.for_ranges(x.rows(), grain, static_cast<double>(cols),
+                            [&](Index begin, Index end) {
+                                double sum = 0;
+                                for (Index i = begin; i < end; ++i)
+                                    sum += x.view(cols).row(i).dot(y.view(cols).row(i));
+                                parts[begin / grain] = sum;
+                            });
+    return context.sum(parts.sum());
+}
+
+}  // namespace
+
+double rough_slack(const Subproblem& sub, double loss, const Vector& d, double sigma) {
+    const double lambda = sub.shrinkage.lambda;
+    return Slack{lambda, loss, lambda * d.sum(), lambda * d.sum()}.at(sigma);
+}
+
+template <class Real>
+Certificate certify(const Subproblem& sub, const Factors<Real>& factors, double tolerance,
+                    Effort effort, Random& random) {
+    const double lambda = sub.shrinkage.lambda;
+    Residual<Real> residual = residual_of(sub, factors);
+    const OffsetValues offsets = offsets_of(sub, factors);
+
+    const double objective = sub.objective(residual.loss, factors.d, sub.squares(offsets));
+    // The fit is exact but for the rounding of the entries themselves.
+    if (objective <= 1e-30 * sub.total_mass) return {residual.loss, objective, 0, 0, true, false};
+
+    Slack slack{lambda, residual.loss, lambda * factors.d.sum()};
+    if (sub.has_offsets()) {
+        admit_offsets(sub, offsets, residual.values.data(), slack);
+        residual.times_b =
+            Sparse<Real>(sub.context, sub.entries(), residual.values.data()).times(factors.b);
+    }
+    slack.alignment = inner_product(sub.context, factors.a, residual.times_b, factors.rank());
+
+    const double rounding = 16 * Factors<Real>::rounding * objective;
+    const double allowed = tolerance * objective - rounding;
+    const Index digits = std::lround(std::clamp(-std::log10(tolerance), 2.0, 12.0));
+    const ProbeGoal goal{slack.level(allowed), effort != Effort::verdict, effort == Effort::cause,
+                         2 * digits};
+    const NormBounds norm = probe_norm(sub, factors, residual, goal, random);
+
+    // Near λ_max the gap is quadratic in the missing value, and would pass Z = 0 too readily.
+    const bool wrongly_zero = factors.rank() == 0 &&
+                              norm.lower > lambda * (1 + 5 * resolution(tolerance)) &&
+                              slack.at(norm.lower) > rounding;
+    const bool passed = norm.upper <= goal.level && !wrongly_zero;
+    return {.loss = residual.loss,
+            .objective = objective,
+            .slack = std::min(objective, std::max(0.0, slack.at(norm.upper)) + rounding),
+            .least_slack = std::max(0.0, slack.at(norm.lower)) + rounding,
+            .passed = passed,
+            .wants_more_rank = !passed &&
+                               norm.outside - lambda > 2 * std::abs(norm.inside - lambda) *
+                                                           (factors.rank() > 0 ? 1 : 0) &&
+                               (wrongly_zero || slack.at(norm.outside) > allowed)};
+}
+
+template Certificate certify(const Subproblem&, const Factors<float>&, double, Effort, Random&);
+template Certificate certify(const Subproblem&, const Factors<double>&, double, Effort, Random&);
+
+}  // namespace fastsoftimpute::detail

@@ -1,0 +1,1 @@
+"""The thin layer over the engine: `Incomplete`, `soft_impute` and `Fit`."""

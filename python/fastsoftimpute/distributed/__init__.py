@@ -1,0 +1,1 @@
+"""Steps that the processes of an MPI job take together."""

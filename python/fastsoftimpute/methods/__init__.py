@@ -1,0 +1,1 @@
+"""What is built from solves: unshrinking, Hard-Impute, MC+, scaling and new rows."""

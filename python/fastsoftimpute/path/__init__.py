@@ -1,0 +1,3 @@
+"""Warm-started fits down a grid of λ."""
+
+from .grid import walk as walk

@@ -1,0 +1,1 @@
+"""`Recommender`: ratings and choices."""

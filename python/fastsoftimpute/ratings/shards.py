@@ -1,0 +1,113 @@
+"""Ratings and profiles that are spread over MPI processes. Each user has one owner among them."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.fit import Fit
+from ..core.ids import Codes, Index, Labels, encode, hashes, join
+from ..distributed.collective import exchange, gather, is_first, link, one_by_one, rounds, together
+from .events import Ratings
+from .profiles import Profiles, starts_of
+
+_OWNER_SEED = 2**40 + 1  # not one that splits the ratings, which must not follow the owners
+
+
+def owners(users: Labels, comm: Any) -> Codes:
+    """Return the rank that holds each user. It depends on the id alone, so no table is needed."""
+    return np.asarray(hashes(users, _OWNER_SEED) % comm.Get_size(), np.int32)
+
+
+def to_owners(given: Ratings, comm: Any) -> Ratings:
+    """Return all the ratings of this process's users, with the items of every process.
+
+    Ratings keep their order: that of the ranks that gave them, then their own.
+    """
+    items = encode(join(gather(comm, given.items)), "items").labels
+    if not np.array_equal(given.items, items):
+        given = replace(given, cols=Index(items).find(given.items).take(given.cols))
+    owner = owners(given.users, comm)
+    target = owner.astype(np.min_scalar_type(comm.Get_size())).take(given.rows)
+    dealer = _Dealer([np.flatnonzero(target == rank) for rank in range(comm.Get_size())], comm)
+    weights = None
+    if any(gather(comm, given.weights is not None)):
+        weights = dealer.deal(np.ones(len(target)) if given.weights is None else given.weights)
+    rows, cols, values = dealer.deal(given.rows), dealer.deal(given.cols), dealer.deal(given.values)
+
+    # Rows arrive in their senders' numbering.
+    named = exchange(comm, lambda rank: (given.users[owner == rank], np.flatnonzero(owner == rank)))
+    codes, users = encode(join(ids for ids, _ in named), "users")
+    for part, (_, theirs) in zip(dealer.parts, named, strict=True):
+        renumbered = np.zeros(theirs.max(initial=-1) + 1, np.int32)
+        renumbered[theirs], codes = np.split(codes, [len(theirs)])
+        rows[part] = renumbered[rows[part]]
+    return Ratings(users, items, rows, cols, values, weights)
+
+
+class _Dealer:
+    """Sends the elements `picks[r]` of a column to rank r. Those from rank r land in `parts[r]`."""
+
+    def __init__(self, picks: list[NDArray[np.intp]], comm: Any) -> None:
+        self._picks, self._comm = picks, comm
+        starts = starts_of(np.array(comm.alltoall([len(pick) for pick in picks])))
+        self.parts = [slice(start, end) for start, end in pairwise(starts)]
+
+    def deal(self, column: NDArray[Any]) -> NDArray[Any]:
+        received, rank = np.empty(self.parts[-1].stop, column.dtype), self._comm.Get_rank()
+        column.take(self._picks[rank], out=received[self.parts[rank]], mode="clip")  # unbuffered
+        with link(self._comm) as line:
+            for target, source in rounds(self._comm):
+                place = received[self.parts[source]]
+                line.Sendrecv(column[self._picks[target]], target, recvbuf=place, source=source)
+        return received
+
+
+def fetch(held: list[Profiles], users: Labels, with_seen: bool, comm: Any) -> Profiles:
+    """Return the profiles of those of `users` that any process holds."""
+    owner = owners(users, comm)
+    asked = exchange(comm, lambda rank: users[owner == rank])
+    answers = exchange(comm, lambda rank: [part.of(asked[rank], with_seen) for part in held])
+    return Profiles.concatenate([part for answer in answers for part in answer])
+
+
+def collect(part: Profiles, folder: Path, comm: Any) -> Profiles:
+    """Return every process's profiles on the first, and none on the rest.
+
+    The factors and the rated items go through unnamed files in `folder`, not through memory.
+    """
+    counts = _collect_small(np.diff(part.starts), comm)
+    return Profiles(
+        join(comm.gather(part.ids) or []),
+        _collect_large(part.u, folder, comm),
+        _collect_small(part.offsets, comm),
+        starts_of(counts),
+        _collect_large(part.seen, folder, comm),
+    )
+
+
+def whole_fit(fit: Fit, users: Profiles, comm: Any) -> Fit:
+    """Return the fit of all rows on the first process, given their collected profiles."""
+    penalty = None if fit.row_penalty is None else _collect_small(fit.row_penalty, comm)
+    return replace(fit, u=users.u, row_offsets=users.offsets, row_penalty=penalty)
+
+
+def _collect_small(part: NDArray[Any], comm: Any) -> NDArray[Any]:
+    return np.concatenate(comm.gather(part) or [part[:0]])
+
+
+def _collect_large(part: NDArray[Any], folder: Path, comm: Any) -> NDArray[Any]:
+    shape = (sum(gather(comm, len(part))), *part.shape[1:])
+    if 0 in shape:
+        return np.empty(shape, part.dtype)
+    with ExitStack() as stack:
+        with together(comm):
+            if is_first(comm):
+                file = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+        one_by_one(comm, part, lambda piece: piece.tofile(file))
+        return np.memmap(file, part.dtype, "r", shape=shape) if is_first(comm) else part[:0]

@@ -1,0 +1,1 @@
+"""Choosing settings by the error on held-out cells, and reporting it."""

@@ -1,0 +1,1 @@
+"""`SoftImputer`: the gaps in a table."""

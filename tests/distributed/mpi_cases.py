@@ -1,0 +1,152 @@
+"""The program that tests/test_distributed.py starts under mpiexec: `mpi_cases.py CASE FOLDER`.
+
+Each case asserts on every rank, against the same call in one process.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import fastsoftimpute as fsi
+import numpy as np
+import pytest
+from fastsoftimpute import checkpoint, collective
+from fastsoftimpute.ratings import search as rating_search
+from mpi4py import MPI
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.ratings.star_ratings import make_stars, rms, table_of
+
+comm = MPI.COMM_WORLD
+RANK, SIZE = comm.Get_rank(), comm.Get_size()
+STARS, TRUTH = make_stars(80, 30, share=0.6, rank=2)
+USERS, ITEMS = range(80), range(30)
+rating_search.LEAST_HELD_OUT = 1  # one fold: ranks that share a core take turns at every sum
+
+
+def my_part(count):
+    """Return uneven parts of `count` things; with four ranks, the first and the third are empty."""
+    cuts = {1: [0, 1], 2: [0, 0.8, 1], 4: [0, 0, 0.65, 0.65, 1]}[SIZE]
+    return slice(round(cuts[RANK] * count), round(cuts[RANK + 1] * count))
+
+
+def three_components():
+    """Return a table with blocks that share no row or column, with their rows interleaved."""
+    rng = np.random.default_rng(0)
+    table = np.full((41, 26), np.nan)
+    for rows, cols in (slice(0, 40, 2), slice(0, 14)), (slice(1, 40, 2), slice(14, 25)):
+        m, n = table[rows, cols].shape
+        block = rng.normal(size=(m, 2)) @ rng.normal(size=(2, n)) + rng.normal(0, 0.1, (m, n))
+        table[rows, cols] = np.where(rng.random((m, n)) < 0.7, block, np.nan)
+    table[40, 25] = 3.0
+    return table
+
+
+def solvers(folder):
+    table, lam = three_components(), 1.0
+    mine = table[my_part(len(table))]
+    assert fsi.lambda_max(mine, comm=comm) == pytest.approx(fsi.lambda_max(table), rel=1e-6)
+
+    fit = fsi.soft_impute(mine, lam, comm=comm)
+    z = np.vstack(comm.allgather(fit.to_dense()))
+    residual = np.nan_to_num(table - z)
+    objective = (residual**2).sum() / 2 + lam * np.linalg.norm(z, "nuc")
+    dual = residual * min(1, lam / np.linalg.norm(residual, 2))
+    bound = (dual * np.nan_to_num(table)).sum() - (dual**2).sum() / 2
+    assert fit.objective == pytest.approx(objective, rel=1e-6)
+    assert (objective - bound) / objective <= 1e-3
+    assert 1 - fsi.soft_impute(table, lam, tol=1e-9).objective / objective <= fit.gap <= 1e-3
+    assert np.abs(z[0:40:2, 14:]).max() < 1e-9
+
+    held = np.random.default_rng(1).random(table.shape) < 0.15
+    train, test = np.where(held, np.nan, table), np.where(held, table, np.nan)
+    options = {"lams": [4.0, 1.0], "offsets": "both", "weighting": 0.5}
+    part = my_part(len(table))
+    shared = fsi.soft_impute_path(train[part], validation=test[part], comm=comm, **options)
+    alone = fsi.soft_impute_path(train, validation=test, **options)
+    assert_allclose([f.objective for f in shared], [f.objective for f in alone], rtol=1e-3)
+    assert_allclose(shared.validation_error, alone.validation_error, rtol=0.02)
+
+
+def recommender(folder):
+    stars = STARS._replace(users=np.char.add("u", STARS.users.astype(str)))
+    names = [f"u{user}" for user in USERS]
+    mine = stars.take(my_part(len(stars.users)))  # most users' ratings are on several ranks
+    model, alone = fsi.Recommender(comm=comm).fit(*mine), fsi.Recommender().fit(*stars)
+    assert sorted(np.concatenate(comm.allgather(model.users_))) == sorted(names)
+    assert model.n_ratings_ == len(stars.users)
+    assert model.lam_ == pytest.approx(alone.lam_, rel=0.1)
+    assert model.report_.baseline_rmse == pytest.approx(alone.report_.baseline_rmse, rel=1e-3)
+
+    for each in model, alone:
+        each.add_users(*([["new"], [3], [5.0]] if each is alone or RANK == 0 else [[], [], []]))
+    asked = ["new", "stranger", *names]
+    table = table_of(model, asked, ITEMS)
+    assert rms(table - table_of(alone, asked, ITEMS)) < 0.02
+
+    model.save(folder / "model")
+    whole, part = fsi.load(folder / "model"), my_part(len(asked))
+    assert_array_equal(table_of(whole, asked, ITEMS), table)
+    assert_array_equal(model.recommend(asked[part], 3).items, whole.recommend(asked[part], 3).items)
+    assert_allclose(whole.fit_.u.T @ whole.fit_.u, np.eye(whole.rank_), atol=1e-6)
+
+    lam = model.refit(*mine).lam_
+    fresh = fsi.Recommender(lam, rank_max=model.rank_).fit(*stars)
+    assert model.fit_.objective == pytest.approx(fresh.fit_.objective, rel=2e-3)
+
+    # Fewer users than ranks, a repeat across ranks, and an error that one rank alone can see.
+    tiny = ([1, 1], [1, 2], [2.0, 4.0]) if RANK == SIZE - 1 else ([], [], [])
+    small = fsi.Recommender(0.1, method="unshrunk", comm=comm).fit(*tiny)
+    assert small.predict(1, 1) < 3 < small.predict(1, 2)
+    with pytest.raises(ValueError, match="user 1 rates item 2 more than once"):
+        small.fit(
+            [1, 1] if SIZE == 1 else [1], [2, 2] if SIZE == 1 else [2], [3.0] * (1 + (SIZE == 1))
+        )
+    with pytest.raises(ValueError, match="missing id"):
+        small.fit([None if RANK == SIZE - 1 else RANK], [1], [3.0])
+
+
+def everything(folder):
+    solvers(folder)
+    recommender(folder)
+
+
+def failing(folder):
+    """The last rank fails in the middle of a fit, while the others wait for its sums."""
+    collective.GRACE = 0.5
+    if RANK == SIZE - 1:
+        _on_solve(2, lambda: 1 / 0)
+    fsi.Recommender(comm=comm).fit(*STARS.take(my_part(len(STARS.users))))
+
+
+def killed(folder):
+    """Run the command line given after the folder, and die as its fourth solve starts."""
+    from fastsoftimpute.cli import main
+
+    if RANK == SIZE - 1:
+        _on_solve(4, lambda: os.kill(os.getpid(), signal.SIGKILL))
+    main(sys.argv[3:])
+
+
+def command(folder):
+    from fastsoftimpute.cli import main
+
+    sys.exit(main(sys.argv[3:]))
+
+
+def _on_solve(number, action):
+    solve, calls = checkpoint.minimise, []
+
+    def counted(*arguments, **options):
+        calls.append(None)
+        if len(calls) == number:
+            action()
+        return solve(*arguments, **options)
+
+    checkpoint.minimise = counted
+
+
+if __name__ == "__main__":
+    with collective.never_hanging(comm):
+        globals()[sys.argv[1]](Path(sys.argv[2]))
