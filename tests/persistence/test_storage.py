@@ -13,7 +13,7 @@ import fastsoftimpute as fsi
 import numpy as np
 import pandas as pd
 import pytest
-from fastsoftimpute import storage
+from fastsoftimpute.persistence import storage
 
 
 @pytest.fixture(scope="module")
