@@ -102,7 +102,7 @@ def measure(row: str, options: argparse.Namespace) -> tuple[list[str], str]:
             rank = int(row.removeprefix("hard"))
             label, theirs = "Hard-Impute", [f"{PAPER[rank][0]} h", str(PAPER[rank][1])]
             fit = fsi.hard_impute(X, rank=rank, max_iter=options.sweeps, callback=meter.out_of_time)
-    errors = (fit.squared_error / X.nnz) ** 0.5, Validation(probe, X.shape).error(fit)
+    errors = (fit.squared_error / X.nnz) ** 0.5, Validation(probe, X).error(fit)
     figures = [str(fit.rank), meter.time, meter.memory, str(fit.n_iter), ending(fit)]
     return [label, *figures, *(f"{error:.4f}" for error in errors), *theirs], text
 

@@ -1,4 +1,4 @@
-"""The program that tests/test_distributed.py starts under mpiexec: `mpi_cases.py CASE FOLDER`.
+"""The program that test_distributed.py starts under mpiexec: `mpi_cases.py CASE FOLDER`.
 
 Each case asserts on every rank, against the same call in one process.
 """
@@ -11,8 +11,9 @@ from pathlib import Path
 import fastsoftimpute as fsi
 import numpy as np
 import pytest
-from fastsoftimpute import checkpoint, collective
+from fastsoftimpute.distributed import collective
 from fastsoftimpute.ratings import search as rating_search
+from fastsoftimpute.selection import checkpoint
 from mpi4py import MPI
 from numpy.testing import assert_allclose, assert_array_equal
 

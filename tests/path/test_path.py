@@ -9,8 +9,8 @@ import weakref
 import fastsoftimpute as fsi
 import numpy as np
 import pytest
-from fastsoftimpute import path as path_module
-from fastsoftimpute.path.grid import walk
+from fastsoftimpute.path import keeping, walk
+from fastsoftimpute.selection.checkpoint import Checkpoint
 
 
 def problem(seed=0, noise=1.0):
@@ -173,7 +173,7 @@ def test_keep_drops_fits_but_not_the_table(keep):
 
 def test_fits_past_the_memory_budget_are_served_from_disk(monkeypatch, tmp_path):
     whole = fsi.soft_impute_path(X, LAMS, keep="all")
-    monkeypatch.setattr(path_module, "MEMORY_FOR_FITS", whole[0].u.nbytes + whole[0].v.nbytes)
+    monkeypatch.setattr(keeping, "MEMORY_FOR_FITS", whole[0].u.nbytes + whole[0].v.nbytes)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     path = fsi.soft_impute_path(X, LAMS)
     on_disk = [isinstance(getattr(fit.u.base, "base", None), np.memmap) for fit in path]
@@ -284,3 +284,20 @@ def test_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "process-0.json").write_text("{")
     with pytest.raises(ValueError, match=r"process-0\.json is missing or damaged"):
         fsi.soft_impute_path(X, LAMS, checkpoint=tmp_path, resume=True)
+
+
+def test_checkpoint_of_another_version_is_refused(monkeypatch, tmp_path):
+    fsi.soft_impute_path(X, LAMS, checkpoint=tmp_path)
+    monkeypatch.setattr("fastsoftimpute.selection.checkpoint.__version__", "99.0")
+    with pytest.raises(ValueError, match="what differs: library version"):
+        fsi.soft_impute_path(X, LAMS, checkpoint=tmp_path, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("table", "lam", "options"),
+    [(HELD_OUT, 10, {}), (X, 7, {}), (X, 10, {"offsets": "rows"}), (X, 10, {"rank_max": 1})],
+)
+def test_a_saved_fit_answers_only_its_own_solve(table, lam, options, tmp_path):
+    Checkpoint(tmp_path, True, None, {}).minimise(fsi.Incomplete(X), 10)
+    resumed = Checkpoint(tmp_path, True, None, {}).minimise(fsi.Incomplete(table), lam, **options)
+    assert_same_fits([resumed], [next(walk(table, [lam], **options))])

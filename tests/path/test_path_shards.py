@@ -49,7 +49,7 @@ def check_my_part(comm):
         assert_agree(fsi.hard_impute(X[mine], **target, comm=comm), fsi.hard_impute(X, **target))
 
     if comm.rank == 2:  # as if killed before it had saved what the others had
-        Path("saved/process-2-fit-003.fsi").unlink()
+        next(Path("saved").glob("process-2-fit-003-*.fsi")).unlink()
     resumed = fsi.soft_impute_path(X[mine], **options)
     np.testing.assert_array_equal(resumed[-1].to_dense(), path[-1].to_dense())
     with pytest.raises(ValueError, match="what differs: data"):

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from ..persistence import storage
 from .arrays import Floats, as_indices, as_threads
-from .atomic import FilePath
 from .incomplete import Incomplete, require_dense_fits
+from .saving import Savable
 from .scaling import Scaling
 
 Offsets = Literal["rows", "cols", "both"] | None
@@ -19,7 +18,7 @@ StopReason = Literal["converged", "rank_max", "max_iter", "precision", "callback
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
+class Fit(Savable):
     """The matrix `mean + row_offsets[:, None] + col_offsets + u @ diag(d) @ v.T`.
 
     Attributes:
@@ -109,10 +108,6 @@ class Fit:
             X.values if X.scaling is None else X.scaling.restore(rows, X.cols, X.values)
         )
         return table
-
-    def save(self, path: FilePath) -> None:
-        """Write the fit to a file that `load` opens."""
-        storage.save(self, path)
 
     def __repr__(self) -> str:
         return (

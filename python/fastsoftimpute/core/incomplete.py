@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
+from ..distributed.collective import sum_across
 from .arrays import Floats, as_count, as_floats, as_indices, as_threads
 from .scaling import Scaling
 
@@ -107,11 +108,24 @@ class Incomplete:
         weights = self._observed.weights
         return weights if len(weights) else None
 
-    def take(self, keep: NDArray[np.bool_]) -> "Incomplete":
+    def sum_across(self, values: ArrayLike) -> Floats:
+        """Add an array over the processes that hold the matrix's rows."""
+        return sum_across(self.comm, values)
+
+    def total_weight(self) -> float:
+        """Return the sum of the weights, each 1 unless given, of the whole matrix's entries."""
+        return float(self.sum_across(self.nnz if self.weights is None else self.weights.sum())[0])
+
+    def take(self, keep: NDArray[np.bool_], n_threads: int | None = None) -> "Incomplete":
         """Return a matrix of the same shape with the entries where `keep` is true."""
         weights = None if self.weights is None else self.weights[keep]
         part = self.from_triplets(
-            self.rows[keep], self.cols[keep], self.values[keep], self.shape, weights
+            self.rows[keep],
+            self.cols[keep],
+            self.values[keep],
+            self.shape,
+            weights,
+            n_threads=n_threads,
         )
         part.scaling, part.comm = self.scaling, self.comm
         return part

@@ -9,9 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 T = TypeVar("T")
 
 GRACE = 5.0  # seconds that a process which has failed waits to see whether all the others have
+MESSAGE_LIMIT = 2**30  # elements in one message: before version 4, MPI counts them in 32 bits
 
 
 def is_first(comm: Any) -> bool:
@@ -21,7 +25,23 @@ def is_first(comm: Any) -> bool:
 
 def gather(comm: Any, value: T) -> list[T]:
     """Return every process's value, in the order of their ranks."""
-    return [value] if comm is None else list(comm.allgather(value))
+    if comm is None:
+        return [value]
+    from mpi4py.util import pkl5  # for objects of any size
+
+    return list(pkl5.Intracomm(comm).allgather(value))
+
+
+def sum_across(comm: Any, values: ArrayLike) -> NDArray[np.float64]:
+    """Add an array across the processes."""
+    mine = np.array(values, dtype=np.float64, order="C", ndmin=1)
+    if comm is None:
+        return mine
+    total = np.empty_like(mine)
+    for start in range(0, mine.size, MESSAGE_LIMIT):
+        part = slice(start, start + MESSAGE_LIMIT)
+        comm.Allreduce(mine.reshape(-1)[part], total.reshape(-1)[part])
+    return total
 
 
 def thread_share(comm: Any) -> int | None:

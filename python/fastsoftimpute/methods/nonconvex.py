@@ -1,6 +1,5 @@
 """Hard-Impute and the MC+ penalty. Neither is convex, so each starts from a Soft-Impute fit."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +11,10 @@ from ..core.fit import Fit
 from ..core.incomplete import Incomplete
 from ..core.solve import MAX_ITER, Solver, minimise, warn_unless_converged
 from ..distributed.collective import never_hanging
-from ..path.grid import Keep, Path, Tracker, as_grid, default_grid
-from ..selection.scores import sum_across
+from ..path.grid import as_grid, default_grid
+from ..path.keeping import Keep
+from ..path.table import Path
+from ..path.tracker import Tracker
 from .unshrinking import unshrink
 
 PATIENCE = 3
@@ -112,28 +113,22 @@ def concave_impute(
     lams = as_grid(lam, "lam")
     if len(lams) > 1 and validation is None:
         raise ValueError("choosing among several values of lam needs validation cells")
-    n_threads, comm = options.get("n_threads"), options.get("comm")
+    n_threads, comm = options.get("n_threads"), options.pop("comm", None)
     options.update(solver=solver, tol=tol)
     with never_hanging(comm):
-        X = Incomplete(X, n_threads=n_threads)
-        tracker = Tracker(X, validation, patience, "best", progress, n_threads, comm)
-        path = tracker.follow(_concave_fits(X, lams, float(gamma), warm_start, options), len(lams))
-    return _chosen(path, tol)
+        X = Incomplete(X, n_threads=n_threads, comm=comm)
+        soft = _SoftStarts(X, options)
 
+        def fit_at(lam: float, last: Fit | None) -> Fit:
+            start = (
+                (last or warm_start) if warm_start else soft.at_lam(lam, options.get("rank_max"))
+            )
+            return minimise(
+                X, lam, penalty="concave", gamma=float(gamma), warm_start=start, **options
+            )
 
-def _concave_fits(
-    X: Incomplete,
-    lams: Iterable[float],
-    gamma: float,
-    warm_start: Fit | None,
-    options: dict[str, Any],
-) -> Iterator[Fit]:
-    soft, fit = _SoftStarts(X, options), warm_start
-    for lam in lams:
-        if warm_start is None:
-            fit = soft.at_lam(lam, options.get("rank_max"))
-        fit = minimise(X, lam, penalty="concave", gamma=gamma, warm_start=fit, **options)
-        yield fit
+        tracker = Tracker(X, validation, patience, "best", progress, n_threads)
+        return _chosen(tracker.follow(lams.tolist(), fit_at), tol)
 
 
 def _chosen(path: Path, tol: float) -> Fit:
@@ -155,15 +150,15 @@ def _hard_path(
 ) -> tuple[Path, Tracker]:
     if "rank_max" in options:
         raise TypeError("Hard-Impute takes rank, not rank_max")
-    n_threads, comm = options.get("n_threads"), options.get("comm")
-    X = Incomplete(X, n_threads=n_threads)
-    tracker = Tracker(X, validation, patience, keep, progress, n_threads, comm)
+    n_threads = options.get("n_threads")
+    X = Incomplete(X, n_threads=n_threads, comm=options.pop("comm", None))
+    tracker = Tracker(X, validation, patience, keep, progress, n_threads)
     if ranks is None and lams is None:
         if validation is None:
             raise ValueError(
                 "Hard-Impute needs a rank, a lam, or validation cells to choose a rank"
             )
-        ranks = _all_ranks(min(int(sum_across(comm, X.shape[0])[0]), X.shape[1]))
+        ranks = _all_ranks(min(int(X.sum_across(X.shape[0])[0]), X.shape[1]))
     bounds: list[int | None] = [None]
     if ranks is not None:
         bounds = [*sorted(as_count(rank, "rank", 0) for rank in np.ravel(ranks).tolist())]
@@ -173,9 +168,23 @@ def _hard_path(
     thresholds = [0.0] if lams is None or unpenalised else as_grid(lams, "lam").tolist()
     if len(bounds) > 1 and len(thresholds) > 1:
         raise ValueError("give a list of ranks or a list of thresholds, not both")
+    soft = _SoftStarts(X, options)
+
+    def fit_at(candidate: tuple[int | None, float], last: Fit | None) -> Fit:
+        rank, lam = candidate
+        if warm_start is None:
+            start = soft.at_rank(rank) if lam == 0 and rank is not None else soft.at_lam(lam, rank)
+            start = unshrink(X, start, n_threads=n_threads)
+            # On sparse data least squares can predict worse at every rank below the true one.
+            tracker.consider_start(start)
+        else:
+            start = last or warm_start
+        if lam == 0 or options.get("solver", "auto") != "auto":
+            return minimise(X, lam, penalty="hard", rank_max=rank, warm_start=start, **options)
+        return _settle_rank(X, lam, rank, start, **options)
+
     grid = [(bound, threshold) for bound in bounds for threshold in thresholds]
-    fits = _hard_fits(X, grid, warm_start, tracker, options)
-    return tracker.follow(fits, len(grid)), tracker
+    return tracker.follow(grid, fit_at), tracker
 
 
 def _all_ranks(limit: int) -> list[int]:
@@ -184,27 +193,6 @@ def _all_ranks(limit: int) -> list[int]:
     while ranks[-1] < limit:
         ranks.append(min(limit, ranks[-1] + max(1, ranks[-1] // 16)))
     return ranks
-
-
-def _hard_fits(
-    X: Incomplete,
-    grid: Iterable[tuple[int | None, float]],
-    warm_start: Fit | None,
-    tracker: Tracker,
-    options: dict[str, Any],
-) -> Iterator[Fit]:
-    soft, fit = _SoftStarts(X, options), warm_start
-    for rank, lam in grid:
-        if warm_start is None or fit is None:
-            fit = soft.at_rank(rank) if lam == 0 and rank is not None else soft.at_lam(lam, rank)
-            fit = unshrink(X, fit, n_threads=options.get("n_threads"), comm=options.get("comm"))
-            # On sparse data least squares can predict worse at every rank below the true one.
-            tracker.consider_start(fit)
-        if lam == 0 or options.get("solver", "auto") != "auto":
-            fit = minimise(X, lam, penalty="hard", rank_max=rank, warm_start=fit, **options)
-        else:
-            fit = _settle_rank(X, lam, rank, fit, **options)
-        yield fit
 
 
 def _settle_rank(

@@ -12,11 +12,11 @@ from .unshrinking import unshrink
 def refine(X: Incomplete, soft: Fit, method: Method, **options: Any) -> Fit:
     """Return `soft` itself, unshrunk, or carried on to Hard-Impute at its rank. Never warns.
 
-    `options` are `n_threads` and `comm`, and for Hard-Impute `tol`, `max_iter` and `seed`.
+    `options` are `n_threads`, and for Hard-Impute `tol`, `max_iter` and `seed`.
     """
     if method == "soft":
         return soft
-    unshrunk = unshrink(X, soft, n_threads=options.get("n_threads"), comm=options.get("comm"))
+    unshrunk = unshrink(X, soft, n_threads=options.get("n_threads"))
     if method == "unshrunk":
         return unshrunk
     return minimise(

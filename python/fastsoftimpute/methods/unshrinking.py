@@ -11,8 +11,8 @@ from .. import _core
 from ..core.arrays import Floats, as_threads
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
+from ..core.threads import serial_blas
 from ..distributed.collective import is_first, never_hanging
-from ..selection.scores import sum_across
 
 
 def unshrink(X: Any, fit: Fit, *, n_threads: int | None = None, comm: Any = None) -> Fit:
@@ -23,32 +23,31 @@ def unshrink(X: Any, fit: Fit, *, n_threads: int | None = None, comm: Any = None
 
     With `comm`, an mpi4py communicator, each process passes its own rows and its fit of them.
     """
-    with never_hanging(comm):
-        return _refit(X, fit, n_threads, comm)
+    with never_hanging(comm), serial_blas():
+        if not isinstance(fit, Fit):
+            raise TypeError(f"fit must be a Fit, not {type(fit).__name__}")
+        return _refit(Incomplete(X, n_threads=n_threads, comm=comm), fit, n_threads)
 
 
-def _refit(X: Any, fit: Fit, n_threads: int | None, comm: Any) -> Fit:
-    if not isinstance(fit, Fit):
-        raise TypeError(f"fit must be a Fit, not {type(fit).__name__}")
-    X = Incomplete(X, n_threads=n_threads)
-    if sum_across(comm, X.shape != fit.shape)[0]:
+def _refit(X: Incomplete, fit: Fit, n_threads: int | None) -> Fit:
+    if X.sum_across(X.shape != fit.shape)[0]:
         shapes = f"{X.shape}, but the fit has {fit.shape}"
         raise ValueError(
-            f"X has the shape {shapes}" if comm is None else "X and fit differ in shape"
+            f"X has the shape {shapes}" if X.comm is None else "X and fit differ in shape"
         )
-    observed, threads = _in_units_of(fit, X)._observed, as_threads(n_threads)
+    observed, threads = _in_units_of(fit, X, n_threads)._observed, as_threads(n_threads)
 
-    system = sum_across(comm, _core.unshrinking_system(observed, fit, threads))
+    system = X.sum_across(_core.unshrinking_system(observed, fit, threads))
     # One process decides, since LAPACK may round differently on another.
-    d = _non_negative_solution(system[:-1, :-1], system[:-1, -1]) if is_first(comm) else 0 * fit.d
-    d = sum_across(comm, d)
+    d = _non_negative_solution(system[:-1, :-1], system[:-1, -1]) if is_first(X.comm) else 0 * fit.d
+    d = X.sum_across(d)
     order = np.argsort(-d, kind="stable")[: np.count_nonzero(d)]
     if not np.array_equal(order, np.arange(fit.rank)):
         fit = replace(fit, u=fit.u.take(order, axis=1), v=fit.v.take(order, axis=1))
     fit = replace(fit, d=d[order])
 
     # The system gives this too, but as a difference that loses every digit when the fit is close.
-    squared_error = float(sum_across(comm, _core.squared_error(observed, fit, threads))[0])
+    squared_error = float(X.sum_across(_core.squared_error(observed, fit, threads))[0])
     return replace(
         fit,
         method="unshrunk",
@@ -79,7 +78,7 @@ def _non_negative_solution(gram: Floats, products: Floats) -> Floats:
     return d
 
 
-def _in_units_of(fit: Fit, X: Incomplete) -> Incomplete:
+def _in_units_of(fit: Fit, X: Incomplete, n_threads: int | None) -> Incomplete:
     """Return the entries in the units of the fit's factors."""
     if X.scaling is fit.scaling:
         return X
@@ -88,4 +87,4 @@ def _in_units_of(fit: Fit, X: Incomplete) -> Incomplete:
         values = X.scaling.restore(rows, X.cols, values)
     if fit.scaling is not None:
         values = fit.scaling.standardise(rows, X.cols, values)
-    return Incomplete.from_triplets(rows, X.cols, values, X.shape, X.weights)
+    return Incomplete.from_triplets(rows, X.cols, values, X.shape, X.weights, n_threads=n_threads)

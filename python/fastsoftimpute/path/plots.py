@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.fit import Fit
-from .grid import Path
+from .table import Path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

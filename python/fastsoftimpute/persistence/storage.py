@@ -27,7 +27,7 @@ _DOCUMENT = "model.json"
 _CLASSES = {
     "Fit": "core.fit",
     "FoldIn": "methods.fold_in",
-    "Path": "path.grid",
+    "Path": "path.table",
     "Recommender": "ratings.recommender",
     "Report": "selection.report",
     "Scaling": "core.scaling",

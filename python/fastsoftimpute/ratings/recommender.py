@@ -16,13 +16,19 @@ from ..core.atomic import FilePath
 from ..core.fit import Fit
 from ..core.ids import Codes, Index, Labels, encode, is_single, join, type_names
 from ..core.incomplete import Duplicates, Incomplete
+from ..core.saving import storage
 from ..core.solve import OFFSET_RIDGE, warn_unless_converged
-from ..distributed.collective import gather, is_first, never_hanging, thread_share, together
+from ..distributed.collective import (
+    gather,
+    is_first,
+    never_hanging,
+    sum_across,
+    thread_share,
+    together,
+)
 from ..methods.fold_in import FoldIn
-from ..path.grid import Path
-from ..persistence import storage
+from ..path.table import Path
 from ..selection.report import BaselineWarning, Report
-from ..selection.scores import sum_across
 from ..selection.settings import Method, as_seed, check_settings, storable_random_state
 from . import shards
 from .events import Ratings
@@ -311,7 +317,7 @@ class Recommender:
             whole = self if self.comm is None else self._collected(FileName(path).parent)
             with together(self.comm):
                 if is_first(self.comm):
-                    storage.save(whole, path)
+                    storage().save(whole, path)
 
     def __repr__(self) -> str:
         default = Recommender()
@@ -334,7 +340,7 @@ class Recommender:
             X = given.matrix(self.duplicates, self._threads)
         if sum_across(self.comm, X.nnz)[0] == 0:
             raise ValueError("there are no ratings to fit")
-        return given.users, given.items, X
+        return given.users, given.items, Incomplete(X, comm=self.comm)
 
     def _limits(self, X: Incomplete) -> tuple[float, float]:
         if self.rating_range is None:

@@ -17,8 +17,9 @@ class Report:
         lam, rank, gap: Those of the final fit.
         heldout_rmse: The error on entries that were hidden while `lam` was chosen.
         baseline_rmse: The error of `baseline` on the same entries.
+        heldout_ndcg, baseline_ndcg: For choices, the quality of lists in place of those errors.
         margin: How much of a difference between the two could be chance.
-        baseline: What the model is compared with, in words.
+        model, baseline: What was chosen, and what it is compared with, in words.
         units: The units of both errors, in words; empty for those of the data.
         rank_bounded: Whether the rank stopped at a bound rather than at the convex minimum's.
     """
@@ -28,17 +29,21 @@ class Report:
     gap: float
     heldout_rmse: float = math.nan
     baseline_rmse: float = math.nan
+    heldout_ndcg: float = math.nan
+    baseline_ndcg: float = math.nan
     margin: float = 0.0
+    model: str = ""
     baseline: str = "plain means"
     units: str = ""
     rank_bounded: bool = False
 
     @property
     def beats_baseline(self) -> bool | None:
-        """Whether the error is below the baseline's by the margin; None if not measured."""
-        if math.isnan(self.heldout_rmse) or math.isnan(self.baseline_rmse):
-            return None
-        return bool(self.heldout_rmse + self.margin < self.baseline_rmse)
+        """Whether the model is better than the baseline by the margin; None if not measured."""
+        for gain in self.baseline_rmse - self.heldout_rmse, self.heldout_ndcg - self.baseline_ndcg:
+            if not math.isnan(gain):
+                return bool(gain > self.margin)
+        return None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON takes them, with None for NaN."""
@@ -51,12 +56,16 @@ class Report:
             chosen += " (bounded)"
         elif not math.isnan(self.gap):
             chosen += f", duality gap {self.gap:.1g}"
+        if self.model:
+            chosen = f"{self.model}: {chosen}"
         if self.beats_baseline is None:
             return f"{chosen}\nThe error was not measured: no entries were held out."
+        scores = f"RMSE {self.heldout_rmse:.4g}, against {self.baseline_rmse:.4g}"
+        if math.isnan(self.heldout_rmse):
+            scores = f"nDCG {self.heldout_ndcg:.4g}, against {self.baseline_ndcg:.4g}"
         lines = [
             chosen,
-            f"Held-out RMSE {self.heldout_rmse:.4g}, against {self.baseline_rmse:.4g} for "
-            f"{self.baseline}{f' (in {self.units})' if self.units else ''}.",
+            f"Held-out {scores} for {self.baseline}{f' (in {self.units})' if self.units else ''}.",
         ]
         if not self.beats_baseline:
             lines.append(f"Low rank does not beat {self.baseline} on these data.")
