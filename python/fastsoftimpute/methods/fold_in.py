@@ -1,7 +1,6 @@
 """New rows for a fit whose column factors stay frozen: one small ridge regression each."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from .. import _core
 from ..core.arrays import Floats, Indices, as_threads
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
-from ..selection.scores import sum_across
 
 # Where the penalty leaves a direction free, λ is taken as this share of the largest singular value.
 # A row with too few entries to fix its answer then gets the one of least nuclear norm.
@@ -35,27 +33,26 @@ class FoldIn:
     offset_ridge: float | None
 
     @classmethod
-    def of(cls, fit: Fit, X: Incomplete, soft: Fit | None = None, comm: Any = None) -> "FoldIn":
+    def of(cls, fit: Fit, X: Incomplete, soft: Fit | None = None) -> "FoldIn":
         """Prepare for `fit`, which was fitted to `X`.
 
         An unshrunk fit takes its directions from the `soft` fit that it was made from, so it needs
         that too. A row of `X` then gets the fit's own values, as closely as the fit converged.
-        With `comm`, an mpi4py communicator, each process passes its own rows.
         """
         source = soft if fit.method == "unshrunk" else fit
         if source is None:
             raise ValueError("an unshrunk fit needs the soft fit that it was made from")
-        factors = _balanced_coordinates(source, comm)
+        factors = _balanced_coordinates(source, X)
         # a · basis_j = (u_i d) · v_j, so u_i = a factorsᵀ / d.
         mixing = factors.T / source.d
         if source is not fit:
-            mixing = mixing @ sum_across(comm, source.u.T @ fit.u)
+            mixing = mixing @ X.sum_across(source.u.T @ fit.u)
         ridge = 1.0
         if source.row_penalty is not None:  # each row's is ridge * count**weighting
             counts = np.diff(X.indptr)
             seen = counts > 0
             totals = source.row_penalty[seen].sum(), (counts[seen] ** source.weighting).sum()
-            penalty, powers = sum_across(comm, totals)
+            penalty, powers = X.sum_across(totals)
             ridge = float(penalty / powers) if powers else 1.0
         center = np.full(source.shape[1], source.mean)
         return cls(
@@ -103,7 +100,7 @@ class FoldIn:
         return factors, None if self.offset_ridge is None else offsets
 
 
-def _balanced_coordinates(fit: Fit, comm: Any) -> Floats:
+def _balanced_coordinates(fit: Fit, X: Incomplete) -> Floats:
     """Return T such that, with the column factors `v @ T`, the penalty on a row is a unit ridge.
 
     With P S Qᵀ the SVD of D_r^½ Z D_c^½, the factors are D_c^-½ Q (S / p'(S))^½, where p' is the
@@ -111,7 +108,7 @@ def _balanced_coordinates(fit: Fit, comm: Any) -> Floats:
     """
     values, directions = fit.d, np.eye(fit.rank)
     if fit.row_penalty is not None and fit.col_penalty is not None and fit.rank:
-        left = np.linalg.cholesky(sum_across(comm, (fit.u.T * fit.row_penalty) @ fit.u))
+        left = np.linalg.cholesky(X.sum_across((fit.u.T * fit.row_penalty) @ fit.u))
         right = np.linalg.cholesky((fit.v.T * fit.col_penalty) @ fit.v)
         _, values, rotation = np.linalg.svd((left.T * fit.d) @ right)
         directions = np.linalg.solve(right.T, rotation.T)

@@ -13,12 +13,12 @@ from ..core.solve import lambda_max
 from ..distributed.collective import is_first
 from ..methods.fold_in import FoldIn
 from ..methods.refine import refine
-from ..path.grid import Path, progress_bar
+from ..path.table import Path
 from ..selection.checkpoint import Checkpoint
 from ..selection.report import Report
-from ..selection.scores import sum_across
 from ..selection.settings import Method
-from .search import Search, make_folds, noise_level
+from .folds import make_folds, noise_level
+from .search import HeldOut, LambdaSearch, is_bounded, refined
 
 # A fit of free rank gets the usual certificate. One at a rank bound has none to get, and is solved
 # only as far as predictions can tell: these are its tolerances where the objective is all squared
@@ -62,7 +62,7 @@ class Trainer:
     offset_ridge: float
     n_threads: int | None
     seed: int
-    comm: Any
+    comm: Any = None  # unused: X carries it
     checkpoint: FilePath | None = None
     resume: bool = False
 
@@ -74,7 +74,7 @@ class Trainer:
     def retuned(self, tuning: Tuning, rank_max: int | None, warm_start: Fit) -> Outcome:
         """Fit at what an earlier search would have chosen for these ratings."""
         bounds = [bound for bound in (tuning.rank_bound, rank_max) if bound is not None]
-        lam = tuning.lam_per_noise * noise_level(self.X, self.comm)
+        lam = tuning.lam_per_noise * noise_level(self.X)
         return self.at(lam, min(bounds, default=None), warm_start)._replace(tuning=tuning)
 
     def automatic(
@@ -86,47 +86,43 @@ class Trainer:
         progress: bool | None,
     ) -> Outcome:
         """Choose λ and a rank bound on held-out ratings, then fit all the ratings."""
-        X, comm = self.X, self.comm
+        X = self.X
         keys = hashes(users, 2 * self.seed), hashes(items, 2 * self.seed + 1)
         job = self._job(
             lam="auto", rank_max=rank_max, rating_range=rating_range, users=keys[0], items=keys[1]
         )
         top = lambda_max(X, **self._problem())
-        folds = make_folds(X, *keys, comm) if top > 0 else []
+        folds = make_folds(X, *keys, self.n_threads) if top > 0 else []
         if not folds:  # the offsets explain everything, or there is too little to hold any out
             return self._finish(job, top or 1.0, 0, None)
 
-        search = Search(
-            folds,
+        held = HeldOut(folds, rating_range, self.n_threads)
+        search = LambdaSearch(
+            held,
             partial(self._rough, job, tol=SEARCH_TOL, max_iter=SEARCH_MAX_ITER),
             partial(self._refine, max_iter=SEARCH_MAX_ITER),
             rank_max,
-            rating_range,
-            self.n_threads,
-            comm,
         )
-        with progress_bar(None, progress if is_first(comm) else False) as bar:
-            for trial in search.run(top, STEPS[self.method]):
-                bar.set_postfix(lam=f"{trial.lam:.4g}", rmse=f"{trial.error:.4g}", refresh=False)
-                bar.update()
-            best = search.best
-            # What the folds did not need, the whole set may: only a bound that bound is kept.
-            bound = best.bound if best.bounded or best.bound == 0 else rank_max
-            if self.method != "soft":  # whose rank, more than λ, is what was chosen
-                bound = max(fit.rank for fit in best.soft)
-            outcome = self._finish(job, best.lam, bound, best.soft[0], SEARCH_TOL)
+        search.find(top, STEPS[self.method], progress if is_first(X.comm) else False)
+        best = search.best
+        lam, bound = best.candidate
+        if self.method != "soft":  # whose rank, more than λ, is what was chosen
+            bound = max(each.soft.rank for each in best.models)
+        # What the folds did not need, the whole set may: only a bound that bound is kept.
+        kept = bound if self.method != "soft" or is_bounded(best) or bound == 0 else rank_max
+        outcome = self._finish(job, lam, kept, best.models[0].soft, SEARCH_TOL)
         report = replace(
             outcome.report,
             heldout_rmse=best.error,
             baseline_rmse=search.baseline.error,
-            margin=search.margin(),
+            margin=held.margin(refined(best), refined(search.baseline)),
         )
-        tuning = Tuning(best.lam / noise_level(X, comm), bound, int(sum_across(comm, X.nnz)[0]))
+        tuning = Tuning(lam / noise_level(X), kept, int(X.sum_across(X.nnz)[0]))
         return outcome._replace(
             tuning=tuning if outcome.fit.rank else None,
             report=report,
             path=search.path(outcome.fit),
-            heldout=search.sample(),
+            heldout=held.sample(refined(best)),
         )
 
     def _finish(
@@ -150,7 +146,7 @@ class Trainer:
             baseline="user and item means",
             rank_bounded=soft.rank == bound and soft.gap > tol,
         )
-        return Outcome(fit, FoldIn.of(fit, self.X, soft, comm=self.comm), report, tol)
+        return Outcome(fit, FoldIn.of(fit, self.X, soft), report, tol)
 
     def _problem(self) -> dict[str, Any]:
         return {
@@ -158,13 +154,14 @@ class Trainer:
             "offset_ridge": self.offset_ridge,
             "weighting": self.weighting,
             "n_threads": self.n_threads,
-            "comm": self.comm,
         }
 
     def _job(self, **identity: Any) -> Checkpoint:
         for name in ("method", "tol", "weighting", "offset_ridge", "seed"):
             identity[name] = getattr(self, name)
-        return Checkpoint(self.checkpoint, self.resume, self.comm, {"ratings": self.X, **identity})
+        return Checkpoint(
+            self.checkpoint, self.resume, self.X.comm, {"ratings": self.X, **identity}
+        )
 
     def _solve(
         self,
@@ -197,7 +194,7 @@ class Trainer:
 
     def _refine(self, X: Incomplete, soft: Fit, **options: Any) -> Fit:
         options.update(tol=self.tol or _scaled(SEARCH_TOL, soft))
-        options.update(n_threads=self.n_threads, seed=self.seed, comm=self.comm)
+        options.update(n_threads=self.n_threads, seed=self.seed)
         return refine(X, soft, self.method, **options)
 
 
