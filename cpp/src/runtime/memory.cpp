@@ -2,19 +2,15 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
-#include <limits>
 #include <new>
 #include <stdexcept>
 
 #include "kernels/kernels.hpp"
+#include "runtime/limits.hpp"
 #include "runtime/message.hpp"
 
-#ifdef _WIN32
-#include <windows.h>
-#else
+#ifndef _WIN32
 #include <sys/mman.h>
-#include <unistd.h>
 #endif
 
 namespace fastsoftimpute {
@@ -33,27 +29,14 @@ private:
     std::runtime_error text_;  // A string that copies without throwing.
 };
 
-double installed_memory() {
-#ifdef _WIN32
-    MEMORYSTATUSEX status{sizeof status};
-    GlobalMemoryStatusEx(&status);
-    return static_cast<double>(status.ullTotalPhys);
-#else
-    const double bytes =
-        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    double limit = 0;
-    return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(bytes, limit) : bytes;
-#endif
-}
-
 }  // namespace
 
 void require_memory(double bytes, const std::string& purpose) {
     if (bytes < worth_checking) return;
-    const double installed = installed_memory();
-    if (bytes <= installed) return;
+    const double available = available_memory();
+    if (bytes <= available) return;
     throw OutOfMemory(message(purpose, " needs ", bytes / 1e9, " GB of memory, and there are ",
-                              installed / 1e9, " GB"));
+                              available / 1e9, " GB"));
 }
 
 std::unique_ptr<void, Release> allocate(std::size_t bytes) {

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <stdexcept>
@@ -11,9 +10,7 @@
 #include <thread>
 #include <vector>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include "runtime/limits.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -26,19 +23,6 @@ constexpr double cycles_worth_a_thread = 4e5;
 // Longer than the serial steps between a solver's loops, since waking a sleeper costs up to 100 µs.
 constexpr auto spin_time = std::chrono::milliseconds(2);
 constexpr auto heartbeat_interval = std::chrono::milliseconds(50);
-
-int available_threads() {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never writes the environment.
-    if (const char* text = std::getenv("OMP_NUM_THREADS")) {
-        const long asked = std::strtol(text, nullptr, 10);
-        if (asked > 0) return static_cast<int>(std::min<long>(asked, most_threads));
-    }
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-    return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
 
 }  // namespace
 
@@ -124,7 +108,7 @@ struct Team::State {
 };
 
 Team::Team(int threads, std::function<void()> heartbeat)
-    : size_(threads == 0 ? available_threads() : std::min(threads, most_threads)),
+    : size_(std::min(threads == 0 ? available_threads() : threads, most_threads)),
       state_(std::make_unique<State>()) {
     if (threads < 0) throw std::invalid_argument("the number of threads must not be negative");
     state_->heartbeat = std::move(heartbeat);
