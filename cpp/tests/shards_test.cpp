@@ -6,8 +6,10 @@
 #include <condition_variable>
 #include <future>
 #include <mutex>
+#include <numeric>
 
 #include "problems.hpp"
+#include "runtime/agreement.hpp"
 
 namespace fastsoftimpute::tests {
 namespace {
@@ -109,6 +111,46 @@ TEST_CASE("one member's callback stops them all") {
          solve_in_shards(entries, {0, 30, 60}, problem_at(entries, 0.1), options)) {
         CHECK(part.stop == Stop::callback);
     }
+}
+
+#ifdef FASTSOFTIMPUTE_X86
+TEST_CASE("members take the best kernels that all of them have") {
+    const std::vector best_first{&detail::avx512_kernels, &detail::avx2_kernels,
+                                 &detail::baseline_kernels};
+    for (int a = 0; a < 3; ++a) {
+        for (int b = 0; b < 3; ++b) {
+            Group group(2);
+            const auto agree = [&](int member, int own) {
+                detail::Team team(1);
+                return &detail::agreed_context(team, group.member(member), *best_first[own]).level;
+            };
+            auto other = std::async(std::launch::async, agree, 1, b);
+            CHECK(agree(0, a) == best_first[std::max(a, b)]);
+            CHECK(other.get() == best_first[std::max(a, b)]);
+        }
+    }
+}
+#endif
+
+TEST_CASE_TEMPLATE("a long array is summed in parts", Real, float, double) {
+    std::vector<std::size_t> lengths;
+    const auto with_a_twin = [&](auto part) {
+        lengths.push_back(part.size());
+        for (auto& value : part) value *= 2;
+    };
+    const Shards shards{0, 2, with_a_twin, with_a_twin};
+    detail::Team team(1);
+    detail::Context context{team, detail::baseline_kernels, &shards};
+    CHECK(context.longest_message * 8 < Index{1} << 31);
+    context.longest_message = 4;
+
+    std::vector<Real> values(11);
+    std::iota(values.begin(), values.end(), Real{1});
+    context.sum(values.data(), 10);
+    context.sum(values.data(), 4);
+    context.sum(values.data(), 0);
+    CHECK(lengths == std::vector<std::size_t>{4, 4, 2, 4});
+    CHECK(values == std::vector<Real>{4, 8, 12, 16, 10, 12, 14, 16, 18, 20, 11});
 }
 
 TEST_CASE("an exception from a sum reaches the caller") {

@@ -1,6 +1,7 @@
 // What every step of a computation runs on: threads, kernels, and the other processes, if any.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -15,6 +16,8 @@ struct Context {
     Team& team;
     const KernelSet& level;
     const Shards* shards = nullptr;  // Null for one process.
+    // A longer array is summed in parts: MPI counts elements, and some versions bytes, in an int.
+    Index longest_message = Index{1} << 27;
 
     template <class Real>
     const Kernels<Real>& kernels() const {
@@ -28,11 +31,18 @@ struct Context {
     // For work on what every process holds whole: the column side.
     Context replicated() const { return {team, level, nullptr}; }
 
-    void sum(float* data, Index size) const {
-        if (shards && size > 0) shards->sum_floats({data, static_cast<std::size_t>(size)});
-    }
-    void sum(double* data, Index size) const {
-        if (shards && size > 0) shards->sum_doubles({data, static_cast<std::size_t>(size)});
+    template <class Real>
+    void sum(Real* data, Index size) const {
+        if (!shards) return;
+        for (Index begin = 0; begin < size; begin += longest_message) {
+            const std::span part(data + begin,
+                                 static_cast<std::size_t>(std::min(longest_message, size - begin)));
+            if constexpr (std::is_same_v<Real, float>) {
+                shards->sum_floats(part);
+            } else {
+                shards->sum_doubles(part);
+            }
+        }
     }
     double sum(double value) const {
         sum(&value, 1);
