@@ -4,7 +4,7 @@ find_program(git git)
 if(NOT git)
   message(FATAL_ERROR "git is not installed")
 endif()
-foreach(name GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE)
+foreach(name GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE FSI_FETCH_TIMEOUT)
   unset(ENV{${name}})
 endforeach()
 
@@ -42,6 +42,9 @@ cmake_minimum_required(VERSION 3.21)
 project(probe NONE)
 include(${SOURCE}/third_party/provide.cmake)
 function(fsi_fetch_debian folder package)
+  if(MEANWHILE_APPEARS)
+    file(COPY ${MEANWHILE_APPEARS}/ DESTINATION ${REPOSITORY})
+  endif()
   fsi_fetch_step(10 ${CMAKE_COMMAND} -E false)
 endfunction()
 fsi_provide(Probe NEEDS "1.0" HEADER probe/probe.h REPOSITORY ${REPOSITORY} COMMIT ${COMMIT}
@@ -55,3 +58,14 @@ expect(prefers_installed "header: installed"
 expect(takes_the_pin "header: pinned" -DREPOSITORY=${WORK}/upstream)
 expect(says_what_to_install "needs Probe 1.0.*libprobe-dev.*ls-remote" -DREPOSITORY=${WORK}/absent)
 expect(refuses_a_wrong_folder "does not hold probe/probe.h" -DFSI_PROBE_INCLUDE_DIR=${WORK})
+expect(tries_again "debian.*header: pinned"
+       -DREPOSITORY=${WORK}/late -DMEANWHILE_APPEARS=${WORK}/upstream)
+expect(takes_a_mirror "header: pinned"
+       -DREPOSITORY=${WORK}/absent -DFSI_PROBE_REPOSITORY=${WORK}/upstream)
+expect(fetches_nothing_if_told "was not fetched" -DREPOSITORY=${WORK}/upstream -DFSI_FETCH_TIMEOUT=0)
+expect(refuses_a_wrong_timeout "not a number of seconds" -DFSI_FETCH_TIMEOUT=soon)
+
+set(ENV{FSI_PROBE_REPOSITORY} ${WORK}/upstream)
+expect(takes_a_mirror_from_the_environment "header: pinned" -DREPOSITORY=${WORK}/absent)
+set(ENV{FSI_PROBE_INCLUDE_DIR} ${WORK}/installed/include)
+expect(takes_a_folder_from_the_environment "header: installed" -DREPOSITORY=${WORK}/absent)
