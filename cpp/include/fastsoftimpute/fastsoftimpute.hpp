@@ -3,7 +3,6 @@
 
 #include "fastsoftimpute/biscale.hpp"
 #include "fastsoftimpute/fold_in.hpp"
-#include "fastsoftimpute/ids.hpp"
 #include "fastsoftimpute/model.hpp"
 #include "fastsoftimpute/observed.hpp"
 #include "fastsoftimpute/options.hpp"
