@@ -12,7 +12,7 @@ import fastsoftimpute as fsi
 import numpy as np
 import pytest
 from fastsoftimpute.distributed import collective
-from fastsoftimpute.ratings import search as rating_search
+from fastsoftimpute.ratings import folds
 from fastsoftimpute.selection import checkpoint
 from mpi4py import MPI
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,7 +23,8 @@ comm = MPI.COMM_WORLD
 RANK, SIZE = comm.Get_rank(), comm.Get_size()
 STARS, TRUTH = make_stars(80, 30, share=0.6, rank=2)
 USERS, ITEMS = range(80), range(30)
-rating_search.LEAST_HELD_OUT = 1  # one fold: ranks that share a core take turns at every sum
+folds.LEAST_HELD_OUT = 1  # one fold: ranks that share a core take turns at every sum
+collective.MESSAGE_LIMIT = 500  # so that ratings travel in parts, as past 2³¹ elements
 
 
 def my_part(count):

@@ -157,3 +157,21 @@ def test_a_pickled_array_is_not_unpickled(saved):
     rewrite(saved, {"arrays/0.npy": lambda _: pickled.getvalue()})
     with pytest.raises(fsi.ModelFileError, match="allow_pickle"):
         fsi.load(saved)
+
+
+@pytest.mark.filterwarnings("ignore")  # NumPy's, about what it takes for an old header
+def test_any_change_in_the_header_of_a_large_array_is_refused(tmp_path):
+    storage.save(np.arange(200_000.0).reshape(-1, 2), saved := tmp_path / "model")
+    start = saved.read_bytes().index(b"\x93NUMPY")
+    with saved.open("r+b", buffering=0) as file:
+        for position in range(start, start + 80):
+            file.seek(position)
+            original = file.read(1)
+            for byte in {b"(", b"9", b"'", b"\0"} - {original}:
+                file.seek(position)
+                file.write(byte)
+                with pytest.raises(fsi.ModelFileError, match="damaged"):
+                    fsi.load(saved)
+            file.seek(position)
+            file.write(original)
+    assert fsi.load(saved).shape == (100_000, 2)

@@ -11,7 +11,7 @@ from pathlib import Path
 import fastsoftimpute as fsi
 import numpy as np
 import pandas as pd
-from fastsoftimpute.persistence.storage import FORMAT_VERSION
+from fastsoftimpute.persistence.migrations import FORMAT_VERSION
 
 COLUMNS = ["height", "weight", "größe", 1960, "score", "seven"]
 USERS = ["007", "7", 7, 2**40, *(f"u{i}" for i in range(20))]

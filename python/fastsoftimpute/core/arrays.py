@@ -1,6 +1,7 @@
 """Conversion of users' arguments to the arrays and numbers that the engine takes."""
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
     array = np.asarray(values)
     if array.dtype.kind not in "biufO":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    if array.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
+        array = np.where(pandas.isna(array), np.nan, array)  # pd.NA is no float
     try:
         return np.asarray(array, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:

@@ -1,5 +1,6 @@
 """A fitted low-rank matrix, and what is known about its quality."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,9 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .arrays import Floats, as_indices, as_threads
+from .axes import Axes, column_order
 from .incomplete import Incomplete, require_dense_fits
 from .saving import Savable
 from .scaling import Scaling
+from .threads import serial_blas
 
 Offsets = Literal["rows", "cols", "both"] | None
 Method = Literal["soft", "unshrunk", "hard", "concave"]
@@ -34,6 +37,7 @@ class Fit(Savable):
         stop_reason: "converged", or what ended the solve first.
         history: A record for each iteration, with the fields iteration, rank, objective, gap, step
             (the Frobenius norm of the change) and seconds. NaN marks what was not measured.
+        axes: The labels of the frame that was fitted; None for other data.
     """
 
     u: Floats
@@ -57,6 +61,7 @@ class Fit(Savable):
     stop_reason: StopReason
     n_iter: int
     history: NDArray[np.void]
+    axes: Axes | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -98,12 +103,18 @@ class Fit(Savable):
             return table
         return self.scaling.restore(np.arange(len(self.u))[:, None], np.arange(len(self.v)), table)
 
-    def complete(self, X: Any) -> Floats:
-        """Return `X` as a dense array: its observed values as they are, its gaps from the fit."""
-        X = Incomplete(X)
+    def complete(self, X: Any, *, n_threads: int | None = None) -> Floats:
+        """Return `X` as a dense array: its observed values as they are, its gaps from the fit.
+
+        If `X` is a frame and so was what was fitted, their columns are matched by name.
+        """
+        X = Incomplete(X, n_threads=n_threads)
         if X.shape != self.shape:
             raise ValueError(f"X has the shape {X.shape}, but the fit has {self.shape}")
-        table, rows = self.to_dense(), X.rows
+        with serial_blas() if n_threads == 1 else nullcontext():
+            table, rows = self.to_dense(), X.rows
+        if order := column_order(self.axes, X.axes, "X"):
+            table = table.take(order, axis=1)
         table[rows, X.cols] = (
             X.values if X.scaling is None else X.scaling.restore(rows, X.cols, X.values)
         )

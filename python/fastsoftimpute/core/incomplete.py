@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from ..distributed.collective import sum_across
 from .arrays import Floats, as_count, as_floats, as_indices, as_threads
+from .axes import Axes, axes_of
 from .scaling import Scaling
 
 Duplicates = Literal["error", "mean", "last"]
@@ -29,6 +30,7 @@ class Incomplete:
 
     scaling: Scaling | None = None
     comm: Any = None
+    axes: Axes | None = None
     _observed: _core.Observed
 
     def __init__(
@@ -41,7 +43,7 @@ class Incomplete:
     ) -> None:
         sparse = sys.modules.get("scipy.sparse")  # without it, `data` cannot be sparse
         if isinstance(data, Incomplete):
-            self._observed, self.scaling, self.comm = data._observed, data.scaling, data.comm
+            vars(self).update(vars(data))
         elif sparse is not None and sparse.issparse(data):
             _require_matrix(data.shape)
             rows, cols, values = _stored_entries(data)
@@ -52,6 +54,7 @@ class Incomplete:
             if isinstance(data, np.ma.MaskedArray):
                 table = np.ascontiguousarray(np.where(np.ma.getmaskarray(data), np.nan, table))
             self._observed = _core.Observed.from_dense(table, as_threads(n_threads))
+            self.axes = axes_of(data)
         if comm is not None:
             self.comm = comm
 
@@ -127,7 +130,7 @@ class Incomplete:
             weights,
             n_threads=n_threads,
         )
-        part.scaling, part.comm = self.scaling, self.comm
+        part.scaling, part.comm, part.axes = self.scaling, self.comm, self.axes
         return part
 
     def to_dense(self) -> Floats:
@@ -139,7 +142,7 @@ class Incomplete:
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.rows, self.cols, self.values, self.shape, self.weights
-        return self.from_triplets, arguments, {"scaling": self.scaling}
+        return self.from_triplets, arguments, {"scaling": self.scaling, "axes": self.axes}
 
     def __repr__(self) -> str:
         return f"Incomplete(shape={self.shape}, nnz={self.nnz})"

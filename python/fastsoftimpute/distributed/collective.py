@@ -32,16 +32,33 @@ def gather(comm: Any, value: T) -> list[T]:
     return list(pkl5.Intracomm(comm).allgather(value))
 
 
+def gather_first(comm: Any, value: T) -> list[T]:
+    """Return every process's value on the first, and none on the rest."""
+    with link(comm) as line:
+        return list(line.gather(value) or [])
+
+
 def sum_across(comm: Any, values: ArrayLike) -> NDArray[np.float64]:
     """Add an array across the processes."""
     mine = np.array(values, dtype=np.float64, order="C", ndmin=1)
     if comm is None:
         return mine
     total = np.empty_like(mine)
-    for start in range(0, mine.size, MESSAGE_LIMIT):
-        part = slice(start, start + MESSAGE_LIMIT)
-        comm.Allreduce(mine.reshape(-1)[part], total.reshape(-1)[part])
+    for part, place in zip(_messages(mine), _messages(total), strict=True):
+        comm.Allreduce(part, place)
     return total
+
+
+def swap(line: Any, sent: NDArray[Any], target: int, place: NDArray[Any], source: int) -> None:
+    """Send an array to one rank, while that of another arrives in `place`."""
+    requests = [line.Irecv(part, source) for part in _messages(place)]
+    for request in requests + [line.Isend(part, target) for part in _messages(sent)]:
+        request.Wait()
+
+
+def _messages(array: NDArray[Any]) -> list[NDArray[Any]]:
+    flat = array.reshape(-1)
+    return [flat[start : start + MESSAGE_LIMIT] for start in range(0, len(flat), MESSAGE_LIMIT)]
 
 
 def thread_share(comm: Any) -> int | None:

@@ -52,6 +52,8 @@ def biscale(
         n_threads: As in `soft_impute`.
     """
     X = Incomplete(X, n_threads=n_threads)
+    if X.comm is not None:
+        raise ValueError("biscale needs the whole matrix in one process")
     if X.scaling is not None:
         raise ValueError("X is already scaled; call biscale once, on the original values")
     scaling = estimate_scaling(
@@ -60,7 +62,7 @@ def biscale(
     rows = X.rows
     values = scaling.standardise(rows, X.cols, X.values)
     scaled = Incomplete.from_triplets(rows, X.cols, values, X.shape, X.weights, n_threads=n_threads)
-    scaled.scaling = scaling
+    scaled.scaling, scaled.axes = scaling, X.axes
     return scaled
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 
 from .. import _core
 from ..core.arrays import Floats, as_threads
+from ..core.axes import require_same_order
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
 from ..core.threads import serial_blas
@@ -35,6 +36,7 @@ def _refit(X: Incomplete, fit: Fit, n_threads: int | None) -> Fit:
         raise ValueError(
             f"X has the shape {shapes}" if X.comm is None else "X and fit differ in shape"
         )
+    require_same_order(fit.axes, X.axes, "X")
     observed, threads = _in_units_of(fit, X, n_threads)._observed, as_threads(n_threads)
 
     system = X.sum_across(_core.unshrinking_system(observed, fit, threads))

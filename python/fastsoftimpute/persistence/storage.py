@@ -2,7 +2,7 @@
 
 docs/model-files.md describes the format. A class is saved if `_CLASSES` lists it: a dataclass by
 its fields, any other through `_to_state() -> dict` and the class method `_from_state(dict)`.
-Files outlive the code, so a field that is added later needs a default.
+Files outlive the code, so a field that changes needs a default or an entry in `migrations`.
 """
 
 import dataclasses
@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from .. import __version__
 from ..core.atomic import FilePath, replacing
+from .migrations import FORMAT_VERSION, migrate
 from .scalars import decode_scalar, encode_scalar
 
 FORMAT = "fastsoftimpute"
-FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
 
 # The only classes that a file can name, and their modules.
@@ -69,7 +69,7 @@ def load(path: FilePath) -> Any:
                 if document["format"] != FORMAT:
                     raise ValueError(f"its format is {document['format']!r}")
                 if document["version"] <= FORMAT_VERSION:
-                    return _Decoder(archive).decode(document["model"])
+                    return _Decoder(archive, document["version"]).decode(document["model"])
         except (
             zipfile.BadZipFile,
             zlib.error,
@@ -129,8 +129,8 @@ def _state(cls: Any, value: Any) -> dict[str, Any]:
 
 
 class _Decoder:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive = archive
+    def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
+        self.archive, self.version = archive, version
         self.arrays: dict[str, NDArray[Any]] = {}
 
     def decode(self, node: Any) -> Any:
@@ -148,14 +148,20 @@ class _Decoder:
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](self.decode(contents))
         if kind in _CLASSES:
-            cls, state = _class_named(kind), {k: self.decode(x) for k, x in contents.items()}
+            state = {k: self.decode(x) for k, x in contents.items()}
+            cls, state = _class_named(kind), migrate(kind, state, self.version)
             return cls._from_state(state) if hasattr(cls, "_from_state") else cls(**state)
         return decode_scalar(kind, contents)
 
     def _array(self, name: str) -> NDArray[Any]:
         if name not in self.arrays:
             with self.archive.open(name) as member:
-                self.arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
-                if member.read(1):  # the checksum is verified only at the member's end
-                    raise ValueError(f"{name} is longer than its header says")
+                try:
+                    self.arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+                finally:
+                    # The checksum is verified at the member's end. Until then, a damaged header
+                    # can make NumPy raise anything, even MemoryError.
+                    unread = sum(map(len, iter(lambda: member.read(2**24), b"")))
+            if unread:
+                raise ValueError(f"{name} is longer than its header says")
         return self.arrays[name]

@@ -27,7 +27,7 @@ class RepeatedRating(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Ratings:
+class Events:
     """User `users[rows[e]]` gave item `items[cols[e]]` the rating `values[e]`."""
 
     users: Labels
@@ -38,7 +38,7 @@ class Ratings:
     weights: Floats | None
 
     @classmethod
-    def of(cls, users: Any, items: Any, ratings: Any, weights: Any) -> "Ratings":
+    def of(cls, users: Any, items: Any, ratings: Any, weights: Any) -> "Events":
         """Take three columns, or a sparse matrix alone, whose indices are then the ids."""
         if items is None and ratings is None and _is_matrix(users):
             if weights is not None:
@@ -61,7 +61,7 @@ class Ratings:
             raise ValueError(f"the columns must be one-dimensional and equally long, not {shapes}")
         return cls(users, items, rows, cols, columns["ratings"], columns.get("weights"))
 
-    def take(self, keep: NDArray[np.bool_]) -> "Ratings":
+    def take(self, keep: NDArray[np.bool_]) -> "Events":
         """Return the ratings where `keep` is true, with the same labels."""
         kept = np.flatnonzero(keep)  # several times as fast as masking each column
         weights = None if self.weights is None else self.weights[kept]

@@ -12,8 +12,18 @@ from numpy.typing import NDArray
 
 from ..core.fit import Fit
 from ..core.ids import Codes, Index, Labels, encode, hashes, join
-from ..distributed.collective import exchange, gather, is_first, link, one_by_one, rounds, together
-from .events import Ratings
+from ..distributed.collective import (
+    exchange,
+    gather,
+    gather_first,
+    is_first,
+    link,
+    one_by_one,
+    rounds,
+    swap,
+    together,
+)
+from .events import Events
 from .profiles import Profiles, starts_of
 
 _OWNER_SEED = 2**40 + 1  # not one that splits the ratings, which must not follow the owners
@@ -24,7 +34,7 @@ def owners(users: Labels, comm: Any) -> Codes:
     return np.asarray(hashes(users, _OWNER_SEED) % comm.Get_size(), np.int32)
 
 
-def to_owners(given: Ratings, comm: Any) -> Ratings:
+def to_owners(given: Events, comm: Any) -> Events:
     """Return all the ratings of this process's users, with the items of every process.
 
     Ratings keep their order: that of the ranks that gave them, then their own.
@@ -47,7 +57,7 @@ def to_owners(given: Ratings, comm: Any) -> Ratings:
         renumbered = np.zeros(theirs.max(initial=-1) + 1, np.int32)
         renumbered[theirs], codes = np.split(codes, [len(theirs)])
         rows[part] = renumbered[rows[part]]
-    return Ratings(users, items, rows, cols, values, weights)
+    return Events(users, items, rows, cols, values, weights)
 
 
 class _Dealer:
@@ -63,8 +73,9 @@ class _Dealer:
         column.take(self._picks[rank], out=received[self.parts[rank]], mode="clip")  # unbuffered
         with link(self._comm) as line:
             for target, source in rounds(self._comm):
-                place = received[self.parts[source]]
-                line.Sendrecv(column[self._picks[target]], target, recvbuf=place, source=source)
+                swap(
+                    line, column[self._picks[target]], target, received[self.parts[source]], source
+                )
         return received
 
 
@@ -83,7 +94,7 @@ def collect(part: Profiles, folder: Path, comm: Any) -> Profiles:
     """
     counts = _collect_small(np.diff(part.starts), comm)
     return Profiles(
-        join(comm.gather(part.ids) or []),
+        join(gather_first(comm, part.ids)),
         _collect_large(part.u, folder, comm),
         _collect_small(part.offsets, comm),
         starts_of(counts),
@@ -98,7 +109,7 @@ def whole_fit(fit: Fit, users: Profiles, comm: Any) -> Fit:
 
 
 def _collect_small(part: NDArray[Any], comm: Any) -> NDArray[Any]:
-    return np.concatenate(comm.gather(part) or [part[:0]])
+    return np.concatenate(gather_first(comm, part) or [part[:0]])
 
 
 def _collect_large(part: NDArray[Any], folder: Path, comm: Any) -> NDArray[Any]:

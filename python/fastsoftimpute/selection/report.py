@@ -9,7 +9,7 @@ class BaselineWarning(UserWarning):
     """Low rank predicted held-out entries no better than means did."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
     """The quality of a fitted estimator. NaN marks what was not measured.
 
@@ -49,6 +49,12 @@ class Report:
         """Return the fields as JSON takes them, with None for NaN."""
         fields = {**asdict(self), "beats_baseline": self.beats_baseline}
         return {k: None if isinstance(x, float) and math.isnan(x) else x for k, x in fields.items()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Report) and self.to_dict() == other.to_dict()  # NaN equals NaN
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.to_dict().values()))
 
     def __str__(self) -> str:
         chosen = f"lambda {self.lam:.4g}, rank {self.rank}"

@@ -4,13 +4,9 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from ..core.axes import require_same_order
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
-from ..distributed.collective import sum_across as sum_across
-
-
-def total_weight(X: Incomplete, comm: Any = None) -> float:
-    return Incomplete(X, comm=comm).total_weight()
 
 
 class Validation:
@@ -22,6 +18,7 @@ class Validation:
             shapes = f", {X.shape}, not {self._cells.shape}"
             where = shapes if X.comm is None else " on every process"
             raise ValueError(f"validation must have the shape of X{where}")
+        require_same_order(X.axes, self._cells.axes, "validation")
         self._weight = self._cells.total_weight()
         if self._weight == 0:
             raise ValueError("validation has no observed cells")
