@@ -51,5 +51,11 @@ install_project_with_tests() {
     install_project -Ccmake.define.FSI_TESTS=ON
 }
 
+# list_compile_commands FOLDER: writes compile_commands.json there, for every C++ file.
+list_compile_commands() {
+    cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+        -DFSI_PYTHON=ON -DFSI_TESTS=ON -Dpybind11_DIR="$(python -m pybind11 --cmakedir)" >/dev/null
+}
+
 # run_ctest FOLDER
 run_ctest() { ctest --test-dir "$1" --output-on-failure --no-tests=error; }

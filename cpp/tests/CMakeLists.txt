@@ -23,9 +23,10 @@ foreach(target ${targets})
   endif()
 endforeach()
 
-# These are built by projects of their own. Here they only enter the list that clang-tidy reads.
-add_library(hosts OBJECT EXCLUDE_FROM_ALL
-  host/host.cpp ${PROJECT_SOURCE_DIR}/examples/cpp/complete_ratings.cpp)
+# These are built by projects of their own. Here they only enter compile_commands.json.
+file(GLOB programs host/*.cpp ${PROJECT_SOURCE_DIR}/examples/cpp/*.cpp
+                   ${PROJECT_SOURCE_DIR}/benchmarks/cpp/*.cpp)
+add_library(hosts OBJECT EXCLUDE_FROM_ALL ${programs})
 target_include_directories(hosts SYSTEM PRIVATE ${FSI_EIGEN_INCLUDE_DIR})
 target_link_libraries(hosts PRIVATE fastsoftimpute)
 
