@@ -1,6 +1,7 @@
 # Of the symbols that two objects share, the linker keeps one. So no object may share Eigen's or
 # Spectra's names with a host, and an object built for wide vectors may share no code at all: its
 # copy of an inline function could be the one that runs on a processor without them.
+list(FILTER OBJECTS INCLUDE REGEX "\\.cpp\\.o$")  # CMake lists the precompiled header too.
 set(kernel_objects 0)
 foreach(object ${OBJECTS})
   execute_process(COMMAND ${NM} --defined-only --extern-only ${object}
