@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n+)?```python\n((?:.*\n)*?)```", re.MULTILINE)
-OPTIONAL = {"matplotlib", "mpi4py", "pandas", "polars"}
+OPTIONAL = {"matplotlib", "mpi4py", "pandas", "polars", "statsmodels"}
 
 
 def blocks(page):

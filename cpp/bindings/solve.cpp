@@ -35,23 +35,33 @@ py::dict to_fields(Result result, const Problem& problem) {
                     "row_penalty"_a = optional(problem.weighting > 0, result.row_penalty),
                     "col_penalty"_a = optional(problem.weighting > 0, result.col_penalty),
                     "objective"_a = result.objective, "squared_error"_a = result.squared_error,
-                    "gap"_a = result.gap, "stationarity"_a = result.stationarity,
+                    "offset_ridge"_a = result.offset_ridge, "gap"_a = result.gap,
+                    "stationarity"_a = result.stationarity,
                     "stop_reason"_a = reasons.at(static_cast<std::size_t>(result.stop)),
                     "n_iter"_a = result.iterations,
                     "history"_a = to_numpy(std::move(result.history)));
 }
 
+// The fields that lambda_max reads.
+Problem to_problem(const Observed& data, const py::kwargs& given) {
+    Problem problem{.data = data,
+                    .offsets = to_offsets(given["offsets"]),
+                    .offset_ridge = given["offset_ridge"].cast<std::optional<double>>(),
+                    .weighting = given["weighting"].cast<double>()};
+    if (!given["background"].is_none()) {
+        const auto [p, q] = given["background"].cast<std::pair<Array<double>, Array<double>>>();
+        problem.background = {{p.data(), p.data() + p.size()}, {q.data(), q.data() + q.size()}};
+    }
+    return problem;
+}
+
 py::dict solve_observed(const Observed& data, const py::kwargs& given) {
-    const Problem problem{.data = data,
-                          .lambda = given["lam"].cast<double>(),
-                          .offsets = to_offsets(given["offsets"]),
-                          .offset_ridge = given["offset_ridge"].cast<double>(),
-                          .weighting = given["weighting"].cast<double>(),
-                          .penalty = choose<Penalty>(given["penalty"], "penalty",
-                                                     {{"'soft'", Penalty::soft},
-                                                      {"'concave'", Penalty::concave},
-                                                      {"'hard'", Penalty::hard}}),
-                          .gamma = given["gamma"].cast<double>()};
+    Problem problem = to_problem(data, given);
+    problem.lambda = given["lam"].cast<double>();
+    problem.penalty = choose<Penalty>(
+        given["penalty"], "penalty",
+        {{"'soft'", Penalty::soft}, {"'concave'", Penalty::concave}, {"'hard'", Penalty::hard}});
+    problem.gamma = given["gamma"].cast<double>();
     const py::object callback = given["callback"];
     const py::object comm = given["comm"];
     Options options{
@@ -107,11 +117,12 @@ void bind_solve(py::module_& module) {
         });
 
     module.def("solve", &solve_observed);
-    module.def("lambda_max", [](const Observed& data, const py::object& offsets, double ridge,
-                                double weighting, int threads, const py::object& comm) {
-        const Problem problem{data, 0, to_offsets(offsets), ridge, weighting};
-        const Options options{
-            .threads = threads, .heartbeat = check_signals, .shards = to_shards(comm)};
+    module.def("lambda_max", [](const Observed& data, const py::kwargs& given) {
+        const Problem problem = to_problem(data, given);
+        const py::object comm = given["comm"];
+        const Options options{.threads = given["threads"].cast<int>(),
+                              .heartbeat = check_signals,
+                              .shards = to_shards(comm)};
         return without_gil([&] { return lambda_max(problem, options); });
     });
     module.def("predict", &predict_cells<std::int32_t>);

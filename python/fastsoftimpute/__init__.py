@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .methods.nonconvex import hard_impute as hard_impute
     from .methods.nonconvex import hard_impute_path as hard_impute_path
     from .methods.unshrinking import unshrink as unshrink
-    from .path.grid import Path as Path
+    from .path.table import Path as Path
     from .path.grid import soft_impute_path as soft_impute_path
     from .path.plots import plot_heldout as plot_heldout
     from .path.plots import plot_path as plot_path
@@ -52,7 +52,7 @@ _MODULES = {
     "Incomplete": "core.incomplete",
     "ModelFileError": "persistence.storage",
     "Pairs": "files.ratings",
-    "Path": "path.grid",
+    "Path": "path.table",
     "Ratings": "files.ratings",
     "ReadOptions": "files.options",
     "Recommender": "ratings.recommender",

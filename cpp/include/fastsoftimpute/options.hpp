@@ -35,7 +35,7 @@ struct Options {
     std::optional<Index> rank_max = {};
     Solver solver = Solver::automatic;
     Index max_iterations = 10'000;
-    int threads = 0;  ///< 0: OMP_NUM_THREADS, or else the processors that this process may use.
+    int threads = 0;  ///< 0: OMP_NUM_THREADS, or else as many as the affinity and CPU quota allow.
     std::uint64_t seed = 0;
     /// Called after each iteration on the largest component. Return false to stop with what there
     /// is.

@@ -29,13 +29,14 @@ struct Progress {
 struct Result {
     Model model;
     double objective = 0;
-    double squared_error = 0;  ///< Σ w (x − fitted)² over the observed entries.
+    double squared_error = 0;  ///< Σ w (x − fitted)² over the entries, and any background.
     double gap = 0;  ///< At least (objective − minimum) / objective; NaN unless Penalty::soft.
     /// √(the decrease that a scaled gradient step promises / objective); 0 at a fixed point.
     double stationarity = 0;
     Stop stop = Stop::converged;
     Index iterations = 0;
     std::vector<Progress> history;
+    double offset_ridge = 0;  ///< The ρ that was used.
     /// The diagonals of D_r and D_c; empty when Problem::weighting is 0.
     std::vector<double> row_penalty;
     std::vector<double> col_penalty;

@@ -1,11 +1,18 @@
 #include "certificate/certificate.hpp"
 
+#include <bit>
+
 #include "certificate/spectral_norm.hpp"
-#include "linalg/sparse.hpp"
+#include "objective/data_term.hpp"
 #include "objective/offsets.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
+
+// A test that needs more steps than this is a close call, which a sweep settles more cheaply. The
+// number doubles after each such test, since the spectrum itself may be the cause.
+constexpr Index first_steps = 32;
+constexpr Index most_doublings = 8;
 
 // objective − dual value, arranged as terms that each vanish at the minimum, so nothing large
 // cancels.
@@ -76,8 +83,7 @@ double rough_slack(const Subproblem& sub, double loss, const Vector& d, double s
 }
 
 template <class Real>
-Certificate certify(const Subproblem& sub, const Factors<Real>& factors, double tolerance,
-                    Effort effort, Random& random) {
+Certificate Certifier::certify(const Subproblem& sub, const Factors<Real>& factors, Effort effort) {
     const double lambda = sub.shrinkage.lambda;
     Residual<Real> residual = residual_of(sub, factors);
     const OffsetValues offsets = offsets_of(sub, factors);
@@ -89,35 +95,53 @@ Certificate certify(const Subproblem& sub, const Factors<Real>& factors, double 
     Slack slack{lambda, residual.loss, lambda * factors.d.sum()};
     if (sub.has_offsets()) {
         admit_offsets(sub, offsets, residual.values.data(), slack);
-        residual.times_b =
-            Sparse<Real>(sub.context, sub.entries(), residual.values.data()).times(factors.b);
+        residual.times_b = residual.times(factors.b);
     }
     slack.alignment = inner_product(sub.context, factors.a, residual.times_b, factors.rank());
 
     const double rounding = 16 * Factors<Real>::rounding * objective;
-    const double allowed = tolerance * objective - rounding;
-    const Index digits = std::lround(std::clamp(-std::log10(tolerance), 2.0, 12.0));
-    const ProbeGoal goal{slack.level(allowed), effort != Effort::verdict, effort == Effort::cause,
-                         2 * digits};
-    const NormBounds norm = probe_norm(sub, factors, residual, goal, random);
+    const double allowed = tolerance_ * objective - rounding;
+    const double level = slack.level(allowed);
+    SpectralNorm<Real> spectrum(sub, factors, residual, effort == Effort::cause);
+    const NormBounds& norm = spectrum.bounds();
+    const auto test = [&](double sigma) {
+        if (norm.lower >= sigma || norm.upper <= sigma) return;
+        // The shares 1 / (i (i + 1)) add up to 1. The loss's bits give each residual its own
+        // starts.
+        const auto i = static_cast<double>(++tests_);
+        spectrum.test(sigma,
+                      {risk_ / (i * (i + 1)), first_steps << std::min(undecided_, most_doublings)},
+                      Random((seed_ ^ std::bit_cast<std::uint64_t>(residual.loss)) + tests_));
+        if (norm.lower < sigma && norm.upper > sigma) ++undecided_;
+    };
+    test(level);
+    // The objective itself is a slack that needs no proof, since the minimum is not negative.
+    double aim = std::max(allowed, rounding);
+    while (effort != Effort::verdict && std::isinf(norm.upper) && aim < objective) {
+        aim = 2 * std::max(aim, slack.at(norm.lower));
+        if (aim < objective) test(slack.level(aim));
+    }
 
     // Near λ_max the gap is quadratic in the missing value, and would pass Z = 0 too readily.
     const bool wrongly_zero = factors.rank() == 0 &&
-                              norm.lower > lambda * (1 + 5 * resolution(tolerance)) &&
+                              norm.lower > lambda * (1 + 5 * resolution(tolerance_)) &&
                               slack.at(norm.lower) > rounding;
-    const bool passed = norm.upper <= goal.level && !wrongly_zero;
+    const bool passed = norm.upper <= level && !wrongly_zero;
     return {.loss = residual.loss,
             .objective = objective,
-            .slack = std::min(objective, std::max(0.0, slack.at(norm.upper)) + rounding),
+            .slack = std::min(objective, std::isinf(norm.upper)
+                                             ? objective
+                                             : std::max(0.0, slack.at(norm.upper)) + rounding),
             .least_slack = std::max(0.0, slack.at(norm.lower)) + rounding,
             .passed = passed,
             .wants_more_rank = !passed &&
                                norm.outside - lambda > 2 * std::abs(norm.inside - lambda) *
                                                            (factors.rank() > 0 ? 1 : 0) &&
-                               (wrongly_zero || slack.at(norm.outside) > allowed)};
+                               (wrongly_zero || slack.at(norm.outside) > allowed),
+            .missing_direction = spectrum.counterexample()};
 }
 
-template Certificate certify(const Subproblem&, const Factors<float>&, double, Effort, Random&);
-template Certificate certify(const Subproblem&, const Factors<double>&, double, Effort, Random&);
+template Certificate Certifier::certify(const Subproblem&, const Factors<float>&, Effort);
+template Certificate Certifier::certify(const Subproblem&, const Factors<double>&, Effort);
 
 }  // namespace fastsoftimpute::detail

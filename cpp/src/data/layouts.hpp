@@ -43,6 +43,7 @@ struct Layouts {
     Cache<int, Summary> summary;
     Cache<int, Components> components;
     Cache<Index, Submatrix> submatrices;
+    Cache<int, double> offset_ridges;  // Estimates, for each choice of offsets.
 };
 
 }  // namespace fastsoftimpute::detail

@@ -74,6 +74,15 @@ struct Product {
     bool add;
 };
 
+// A −= c xᵀ + d yᵀ on the first `size` rows and columns of A. Rows, x and y are read on to a whole
+// pair of cache lines.
+template <class Real>
+struct RankTwoUpdate {
+    Real* rows;
+    std::int64_t size, width;
+    const Real *c, *x, *d, *y;
+};
+
 template <class Real>
 struct Kernels {
     // y = w (x − own_i · other_j). Adds Σ_j y other_j to out_i, and stores y unless given null.
@@ -101,6 +110,11 @@ struct Kernels {
     void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust);
 
     void (*product)(const Product<Real>&);
+    // Updates A, and then sets out = A z. z must be zero past the size.
+    void (*update_and_multiply)(const RankTwoUpdate<Real>&, const Real* z, Real* out);
+    // Rotates two cache lines of the row `last` against the row above, that row against the next
+    // above, and so on, by `count` pairs of a cosine and a sine.
+    void (*rotate)(Real* last, std::int64_t width, const Real* rotations, std::int64_t count);
     // Dimension by dimension, with s = scales · rows[i]²: adds Σ_i weights[i] · s to out's first
     // row, and Σ_i weights[i] · s² to its second.
     void (*moments)(const Real* rows, const double* weights, const Real* scales, std::int64_t count,
@@ -108,6 +122,12 @@ struct Kernels {
     // (now, before) ← (now + momentum · (now − before), now), with a momentum for each dimension.
     void (*extrapolate)(Real* now, Real* before, const Real* momentum, std::int64_t count,
                         std::int64_t width);
+
+    // On a cache line's worth of interleaved positive definite matrices: see cholesky.hpp.
+    // The lower triangle of A = L D Lᵀ becomes L, the upper Lᵀ, and the diagonal D⁻¹.
+    void (*factorise)(Real* matrices, std::int64_t size);
+    void (*substitute)(Real* factors, std::int64_t size, Real* sides);  // b ← A⁻¹b
+    void (*invert)(Real* factors, std::int64_t size);                   // They become A⁻¹.
 };
 
 struct KernelSet {

@@ -32,15 +32,6 @@ Small sum_over_panels(const Context& context, Index count, Index rows, Index col
 }
 
 template <class Real>
-Block<Real> to_block(const Small& map) {
-    Block<Real> block(map.rows(), map.cols());
-    // Products that would be subnormal are slow on some processors, and lost in rounding anyway.
-    const double negligible = sizeof(Real) == 4 ? 1e-24 : 1e-200;
-    block.view(map.cols()) = (map.array().abs() < negligible).select(0, map).template cast<Real>();
-    return block;
-}
-
-template <class Real>
 void multiply_rows(const Context& context, const Block<Real>& x, const Block<Real>& map,
                    Block<Real>& out, bool add) {
     const bool in_place = &x == &out;

@@ -9,8 +9,7 @@
 
 namespace fastsoftimpute::detail {
 
-// Row-major, with each row padded by zeros to whole cache lines. A column is also called a
-// dimension.
+// Row-major, with each row padded by zeros to whole cache lines.
 template <class Real>
 class Block {
 public:
@@ -73,6 +72,22 @@ Block<Real> tabulate(Team& team, Index rows, Index cols, Index width, const Valu
         }
     });
     return out;
+}
+
+// The first `cols` columns of x, each row times its scale.
+template <class Real>
+Block<Real> scale_rows(Team& team, const Block<Real>& x, Index cols, const Vector& scales) {
+    return tabulate<Real>(team, x.rows(), cols, cols,
+                          [&](Index i, Index t) { return x[i][t] * static_cast<Real>(scales[i]); });
+}
+
+template <class Real>
+Block<Real> to_block(const Small& map) {
+    Block<Real> block(map.rows(), map.cols());
+    // Products that would be subnormal are slow on some processors, and lost in rounding anyway.
+    const double negligible = sizeof(Real) == 4 ? 1e-24 : 1e-200;
+    block.view(map.cols()) = (map.array().abs() < negligible).select(0, map).template cast<Real>();
+    return block;
 }
 
 // Adds Σ_i x_i y_iᵀ over `count` rows, known to be symmetric, to the upper triangle of the first

@@ -1,7 +1,6 @@
 #include "linalg/small.hpp"
 
 #include <Eigen/Cholesky>
-#include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 #include <Eigen/SVD>
 
@@ -9,10 +8,6 @@
 
 namespace fastsoftimpute::detail {
 namespace {
-
-void require_finite(const Small& matrix) {
-    require<std::runtime_error>(matrix.allFinite(), "the solver's numbers overflowed");
-}
 
 // [P Q; 0 S]⁻¹ = [P⁻¹ −P⁻¹QS⁻¹; 0 S⁻¹].
 Small invert_upper(const Context& context, const Small& upper) {
@@ -61,7 +56,7 @@ Small times(const Context& context, const Small& a, const Small& b) {
 }
 
 Whitening whiten(const Context& context, const Small& gram, double rounding) {
-    require_finite(gram);
+    require<std::runtime_error>(gram.allFinite(), "the solver's numbers overflowed");
     if (gram.size() == 0) return {{}, {}, 1};
     const Vector norms = gram.diagonal().cwiseMax(0).cwiseSqrt();
     const Vector inverse_norms = (norms.array() > 0).select(norms.cwiseInverse(), 0);
@@ -80,32 +75,8 @@ Whitening whiten(const Context& context, const Small& gram, double rounding) {
     }
 }
 
-Eigensystem eigensystem(const Small& symmetric) {
-    require_finite(symmetric);
-    if (symmetric.size() == 0) return {};
-    const Eigen::SelfAdjointEigenSolver<Small> solver(symmetric);
-    return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse()};
-}
-
-double top_eigenvalue(const Small& symmetric) {
-    require_finite(symmetric);
-    if (symmetric.size() == 0) return 0;
-    return Eigen::SelfAdjointEigenSolver<Small>(symmetric, Eigen::EigenvaluesOnly)
-        .eigenvalues()
-        .maxCoeff();
-}
-
-std::pair<double, double> top_of_tridiagonal(const Vector& diagonal, const Vector& off_diagonal) {
-    // Eigen's test for a negligible element assumes elements of about 1.
-    const double scale = std::max(diagonal.cwiseAbs().maxCoeff(), 1e-300);
-    Eigen::SelfAdjointEigenSolver<Small> solver;
-    solver.computeFromTridiagonal(diagonal / scale, off_diagonal / scale);
-    const Index last = diagonal.size() - 1;
-    return {solver.eigenvalues()[last] * scale, std::abs(solver.eigenvectors()(last, last))};
-}
-
 Svd rough_svd(const Context& context, const Small& square) {
-    Small v = eigensystem(times(context, square.transpose(), square)).vectors;
+    Small v = eigensystem(context, times(context, square.transpose(), square)).vectors;
     Small u = times(context, square, v);
     Vector d = u.colwise().norm();
     u *= (d.array() > 0).select(d.cwiseInverse(), 0).matrix().asDiagonal();

@@ -27,11 +27,10 @@ struct Eigensystem {
     Vector values;
     Small vectors;
 };
-Eigensystem eigensystem(const Small& symmetric);
-double top_eigenvalue(const Small& symmetric);  // 0 if empty
+Eigensystem eigensystem(const Context& context, const Small& symmetric);
+double top_eigenvalue(const Context& context, const Small& symmetric);  // 0 if empty
 
-// The top eigenvalue of a symmetric tridiagonal matrix, and the size of its vector's last element.
-std::pair<double, double> top_of_tridiagonal(const Vector& diagonal, const Vector& off_diagonal);
+double top_of_tridiagonal(const Vector& diagonal, const Vector& off_diagonal);
 
 // square = u · diag(d) · vᵀ, with d descending.
 struct Svd {

@@ -7,11 +7,21 @@
 
 namespace fastsoftimpute::detail {
 
-void check_offsets_and_weighting(const Problem& problem) {
-    require(problem.offset_ridge >= 0 && std::isfinite(problem.offset_ridge),
-            "offset_ridge must be finite and not negative, not ", problem.offset_ridge);
+void check_data_term(const Problem& problem) {
+    const double ridge = problem.offset_ridge.value_or(0);
+    require(ridge >= 0 && std::isfinite(ridge),
+            "offset_ridge must be finite and not negative, not ", ridge);
     require(problem.weighting >= 0 && problem.weighting <= 2,
             "weighting must be between 0 and 2, not ", problem.weighting);
+    if (!problem.background) return;
+    const auto& [rows, cols] = *problem.background;
+    require(problem.offsets == Offsets::none, "a background cannot be combined with offsets");
+    require(std::ssize(rows) == problem.data.rows() && std::ssize(cols) == problem.data.cols(),
+            "background must have a weight for each of the ", problem.data.rows(), " rows and ",
+            problem.data.cols(), " columns, not ", rows.size(), " and ", cols.size());
+    const auto valid = [](double weight) { return weight >= 0 && weight <= 1e70; };
+    require(std::ranges::all_of(rows, valid) && std::ranges::all_of(cols, valid),
+            "the weights of background must lie between 0 and 1e70");
 }
 
 void check_penalty(const Problem& problem, const Options& options) {

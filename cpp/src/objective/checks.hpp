@@ -6,7 +6,7 @@
 
 namespace fastsoftimpute::detail {
 
-void check_offsets_and_weighting(const Problem& problem);
+void check_data_term(const Problem& problem);
 void check_penalty(const Problem& problem, const Options& options);
 void check_options(const Options& options);
 void check_model(const ModelView& model);

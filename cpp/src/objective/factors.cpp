@@ -1,26 +1,6 @@
 #include "objective/factors.hpp"
 
 namespace fastsoftimpute::detail {
-namespace {
-
-// Returns the loss, and fills in `kept` unless it is null.
-template <class Real>
-double measure(const Subproblem& sub, const Factors<Real>& factors, Residual<Real>* kept) {
-    const std::vector<Index>& chunks = sub.rows.chunks;
-    Vector losses(std::ssize(chunks) - 1);
-    const double work = static_cast<double>(sub.entries().size() * factors.width()) / 4;
-    sub.context.team.parallel_for(losses.size(), work, [&](Index chunk) {
-        const Pass<Real> pass{sub.by_row<Real>(factors.mean), chunks[chunk], chunks[chunk + 1],
-                              factors.width(), factors.b[0]};
-        Block<Real> times_b(pass.end - pass.begin, factors.width());
-        losses[chunk] = sub.context.kernels<Real>().gradient(
-            pass, factors.a[pass.begin], times_b[0], kept ? kept->values.data() : nullptr);
-        if (kept) std::copy(times_b[0], times_b[times_b.rows()], kept->times_b[pass.begin]);
-    });
-    return sub.context.sum(losses.sum());
-}
-
-}  // namespace
 
 template <class Real>
 Factors<Real> to_factors(const Subproblem& sub, const Point& point, Index dimensions) {
@@ -113,28 +93,13 @@ void extrapolate(const Subproblem& sub, const Vector& dimension_momentum, double
     push(now.b, before.b);
 }
 
-template <class Real>
-Residual<Real> residual_of(const Subproblem& sub, const Factors<Real>& factors) {
-    Residual<Real> residual{Csr<Real>::template padded<Real>(sub.entries().size()),
-                            Block<Real>::uninitialised(sub.rows.size(), factors.width()), 0};
-    residual.loss = measure(sub, factors, &residual);
-    return residual;
-}
-
-template <class Real>
-double loss_of(const Subproblem& sub, const Factors<Real>& factors) {
-    return measure<Real>(sub, factors, nullptr);
-}
-
 #define FSI_INSTANTIATE(Real)                                                           \
     template Factors<Real> to_factors(const Subproblem&, const Point&, Index);          \
     template OffsetValues offsets_of(const Subproblem&, const Factors<Real>&);          \
     template Point to_point(const Subproblem&, const Factors<Real>&);                   \
     template void recentre_offsets(const Subproblem&, Factors<Real>&);                  \
     template void extrapolate(const Subproblem&, const Vector&, double, Factors<Real>&, \
-                              Factors<Real>&);                                          \
-    template Residual<Real> residual_of(const Subproblem&, const Factors<Real>&);       \
-    template double loss_of(const Subproblem&, const Factors<Real>&);
+                              Factors<Real>&);
 FSI_INSTANTIATE(float)
 FSI_INSTANTIATE(double)
 

@@ -58,19 +58,4 @@ template <class Real>
 void extrapolate(const Subproblem& sub, const Vector& dimension_momentum, double offset_momentum,
                  Factors<Real>& now, Factors<Real>& before);
 
-// Y = w · (x − fitted) at the entries, with what comes free from the same pass.
-template <class Real>
-struct Residual {
-    Buffer<Real> values;
-    Block<Real> times_b;  // Y · b
-    double loss;          // Σ Y²/w
-};
-
-template <class Real>
-Residual<Real> residual_of(const Subproblem& sub, const Factors<Real>& factors);
-
-// The loss alone, with no memory for each entry.
-template <class Real>
-double loss_of(const Subproblem& sub, const Factors<Real>& factors);
-
 }  // namespace fastsoftimpute::detail

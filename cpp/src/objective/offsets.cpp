@@ -1,6 +1,6 @@
 #include "objective/offsets.hpp"
 
-#include "linalg/sparse.hpp"
+#include "objective/data_term.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -85,7 +85,7 @@ OffsetRefit refit_mean(const Subproblem& sub, Real* residual, OffsetValues& offs
 // Conjugate gradients on the normal equations, preconditioned by their diagonal.
 template <class Real>
 OffsetRefit refit_offsets(const Subproblem& sub, Real* residual, OffsetValues& offsets,
-                          double ridge) {
+                          double ridge, double accuracy) {
     const Stack stack(sub);
     const Vector start = stack.pack(offsets);
     Vector ridges = Vector::Constant(start.size(), ridge);
@@ -100,8 +100,8 @@ OffsetRefit refit_offsets(const Subproblem& sub, Real* residual, OffsetValues& o
     // With no ridge the equations are singular, and steps taken in the rounding error would
     // diverge.
     const double rounding = std::numeric_limits<Real>::epsilon();
-    const double enough =
-        std::max(decrement * std::max(rounding * rounding, 1e-26), 1e-33 * sub.total_mass);
+    const double enough = std::max(decrement * std::max({rounding * rounding, 1e-26, accuracy}),
+                                   1e-33 * sub.total_mass);
     const auto most_steps =
         static_cast<Index>(4 * (sub.rows.occupied_count + sub.cols.occupied_count)) + 20;
     double decrease = 0;
@@ -121,9 +121,48 @@ OffsetRefit refit_offsets(const Subproblem& sub, Real* residual, OffsetValues& o
     return {stack.apply(change, residual), decrease};
 }
 
+// By the method of moments on fixed effects. One ρ serves both sides, so it follows the side that
+// varies more. Offsets are seldom normal, and a ridge shrinks a lone large one in proportion to its
+// size, so the variance counts as at least that of normal offsets with the same extreme.
+double estimate_offset_ridge(const Subproblem& sub) {
+    Point zero = sub.point_from({});
+    Residual<double> residual = residual_of(sub, to_factors<double>(sub, zero, 0));
+    const OffsetValues& effects = zero.offsets;
+    const double decrease =
+        refit_offsets(sub, residual.values.data(), zero.offsets, 0.0, 1e-5).decrease;
+    const auto fitted = [](const Side& side) {
+        return side.has_offsets ? side.occupied_count - 1 : 0;
+    };
+    const double freedom = sub.entry_count - 1 - fitted(sub.rows) - fitted(sub.cols);
+    // Where fixed effects could fit anything, the noise cannot be told from the offsets.
+    if (freedom < 1) return sub.total_mass / sub.entry_count;
+    const double noise = std::max(0.0, residual.loss - 2 * decrease) / freedom;
+
+    const auto variance = [&](const Side& side, const Vector& offsets) {
+        if (!side.has_offsets) return 0.0;
+        const Context& context = side.context;
+        const double count = side.occupied_count;
+        const Vector squares =
+            (offsets.array() - context.sum(side.mass.dot(offsets)) / sub.total_mass).square();
+        const double excess = context.sum(side.mass.dot(squares)) - (count - 1) * noise;
+        const double chance = std::sqrt(2 * count) * noise;  // The standard error of `excess`.
+        // The largest of `count` normal numbers has a square of about 2 log(count) variances.
+        const double reach = 2 * std::log(count + 1);
+        double extreme = 0;
+        for (Index i = 0; i < side.size(); ++i) {
+            if (side.mass[i] > 0)
+                extreme = std::max(extreme, squares[i] / reach - noise / side.mass[i]);
+        }
+        return std::max(std::max(excess, chance) / sub.total_mass, context.max(extreme));
+    };
+    const double of_rows = variance(sub.rows, effects.rows);
+    const double widest = std::max(of_rows, variance(sub.cols, effects.cols));
+    return widest > 0 ? noise / widest : 0;
+}
+
 template OffsetRefit refit_mean(const Subproblem&, float*, OffsetValues&);
 template OffsetRefit refit_mean(const Subproblem&, double*, OffsetValues&);
-template OffsetRefit refit_offsets(const Subproblem&, float*, OffsetValues&, double);
-template OffsetRefit refit_offsets(const Subproblem&, double*, OffsetValues&, double);
+template OffsetRefit refit_offsets(const Subproblem&, float*, OffsetValues&, double, double);
+template OffsetRefit refit_offsets(const Subproblem&, double*, OffsetValues&, double, double);
 
 }  // namespace fastsoftimpute::detail

@@ -37,6 +37,8 @@ Side make_side(const Context& context, const Context& entries_context, const Mar
             .penalty = d,
             .inverse_penalty = d.cwiseInverse(),
             .root_penalty = d.cwiseSqrt(),
+            .inverse_root_penalty = d.cwiseSqrt().cwiseInverse(),
+            .background = {},
             .occupied = occupied,
             .occupied_count = context.sum(occupied.sum()),
             .weighted = weighted,
@@ -66,6 +68,31 @@ double steepest_entry(const Subproblem& sub) {
         most[part] = found;
     });
     return sub.context.max(most.maxCoeff()) * sub.units.weight_scale;
+}
+
+// Z is zero wherever there are no entries to draw it away, so the background ends there too.
+void add_background(const Background& background, Subproblem& sub) {
+    const Submatrix& at = *sub.submatrix;
+    const auto pick = [](const std::vector<double>& all, const std::vector<std::int32_t>& ids,
+                         const Side& side) {
+        return Vector(Vector::NullaryExpr(side.size(),
+                                          [&](Index i) { return all[ids[i]] * side.occupied[i]; }));
+    };
+    Vector p = pick(at.transposed ? background.cols : background.rows, at.row_ids, sub.rows);
+    Vector q = pick(at.transposed ? background.rows : background.cols, at.col_ids, sub.cols);
+    const double largest = q.maxCoeff();
+    if (largest == 0) return;
+    p *= largest * sub.units.weight_scale;
+    q /= largest;
+    sub.rows.mass += p * q.sum();
+    sub.cols.mass += q * sub.context.sum(p.sum());
+    const double steepest_row =
+        p.size() > 0 ? p.cwiseProduct(sub.rows.inverse_penalty).maxCoeff() : 0;
+    sub.lipschitz +=
+        sub.context.max(steepest_row) * q.cwiseProduct(sub.cols.inverse_penalty).maxCoeff();
+    sub.rows.background = std::move(p);
+    sub.cols.background = std::move(q);
+    sub.has_background = true;
 }
 
 }  // namespace
@@ -100,8 +127,9 @@ Subproblem::Subproblem(const Context& on, std::shared_ptr<const Submatrix> part,
     units.weight_scale = 1 / context.max(summary.heaviest);
     rows.mass *= units.weight_scale;
     cols.mass *= units.weight_scale;
-    total_mass = cols.mass.sum();
     if (problem.weighting > 0) lipschitz = steepest_entry(*this);
+    if (problem.background) add_background(*problem.background, *this);
+    total_mass = cols.mass.sum();
 
     // The objective is scale² · weight_scale times the user's. The bounds on λ are far beyond where
     // it makes any difference, and keep its powers finite.
@@ -110,7 +138,7 @@ Subproblem::Subproblem(const Context& on, std::shared_ptr<const Submatrix> part,
         problem.lambda * units.scale * (hard ? std::sqrt(units.weight_scale) : units.weight_scale);
     shrinkage = {problem.penalty, std::clamp(lambda, hard ? 0 : 1e-40, 1e40),
                  problem.gamma / units.weight_scale};
-    offset_ridge = std::min(problem.offset_ridge * units.weight_scale, 1e24);
+    offset_ridge = std::min(problem.offset_ridge.value_or(0) * units.weight_scale, 1e24);
 }
 
 double Subproblem::objective(double loss, const Vector& d, double offset_squares) const {

@@ -1,4 +1,4 @@
-// The problem on one submatrix of the matrix, in solver units, and a point of that problem.
+// The problem on one submatrix, in solver units, and a point of that problem.
 #pragma once
 
 #include <optional>
@@ -21,10 +21,11 @@ struct PenaltyWeights {
 // The rows, or the columns.
 struct Side {
     Context context;  // Its sums run over all of this side, wherever that is held.
-    Vector mass;      // The total entry weight of each.
+    Vector mass;      // The total weight of the cells of each.
     Vector penalty;   // D
-    Vector inverse_penalty, root_penalty;
-    Vector occupied;  // 1 where there are entries, else 0
+    Vector inverse_penalty, root_penalty, inverse_root_penalty;
+    Vector background;  // p or q, if the problem has them.
+    Vector occupied;    // 1 where there are entries, else 0
     double occupied_count = 0;
     bool weighted = false;
     bool has_offsets = false;
@@ -60,7 +61,8 @@ struct Subproblem {
     double entry_count = 0;  // Over all processes, as are the next two.
     double total_mass = 0;
     Index full_rank = 0;
-    double lipschitz = 1;   // An L for which ½L‖change in z‖² bounds the curvature of the loss.
+    double lipschitz = 1;  // An L for which ½L‖change in z‖² bounds the curvature of the loss.
+    bool has_background = false;
     bool constant = false;  // Every entry is units.center.
 
     const Csr<double>& entries() const { return *submatrix->entries; }
@@ -68,14 +70,22 @@ struct Subproblem {
     // direction.
     double density() const { return total_mass / (rows.occupied_count * cols.occupied_count); }
     bool has_offsets() const { return rows.has_offsets || cols.has_offsets; }
+    bool has_entry_weights() const { return entries().weighted(); }
 
-    // The entries by row, less `mean`, for the kernels.
-    template <class Real>
-    Entries<Real> by_row(double mean) const {
-        const Csr<double>& x = entries();
-        return {x.starts.data(),    x.index.data(),         nullptr,      nullptr,
-                x.values.data(),    x.weights.data(),       units.center, units.scale,
-                units.weight_scale, static_cast<Real>(mean)};
+    // Rough cycles for a pass over the entries along one side, with factors of this width.
+    double pass_cost(const Side& side, Index width) const {
+        const Index each_row = has_background ? width / 2 : 8;
+        return static_cast<double>((entries().size() + each_row * side.size()) * width) / 4;
+    }
+
+    // The sum of term(begin, end) over the chunks of rows, on all the processes.
+    template <class Term>
+    double sum_over_chunks(Index width, const Term& term) const {
+        Vector terms(std::ssize(rows.chunks) - 1);
+        context.team.parallel_for(terms.size(), pass_cost(rows, width), [&](Index chunk) {
+            terms[chunk] = term(rows.chunks[chunk], rows.chunks[chunk + 1]);
+        });
+        return context.sum(terms.sum());
     }
 
     // ½ loss + Σ p(d) + ½ρ‖offsets‖², where loss = Σ w · error².

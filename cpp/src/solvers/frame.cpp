@@ -184,8 +184,8 @@ double norm_in_frame(const Subproblem& sub, const Block<Real>& gradient, const F
     const Context& context = sub.cols.context;
     const Small& to_u = frame.u.to_basis;
     const Small squares = gram(context, gradient, to_u.rows(), sub.cols.inverse_metric());
-    return std::sqrt(std::max(
-        0.0, top_eigenvalue(times(context, to_u.transpose(), times(context, squares, to_u)))));
+    return std::sqrt(std::max(0.0, top_eigenvalue(context, times(context, to_u.transpose(),
+                                                                 times(context, squares, to_u)))));
 }
 
 template <class Real>

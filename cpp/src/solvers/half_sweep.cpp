@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "objective/data_term.hpp"
+
 namespace fastsoftimpute::detail {
 namespace {
 
@@ -39,13 +41,11 @@ public:
     struct Job {
         const Context& context;  // Sums the entries of a row of `own` over the processes.
         const Side& side;
-        Entries<Real> entries;
-        Index tiles;
+        const DataTerm<Real>& term;
         Block<Real>& own;
-        const Block<Real>& other;
         Dimensions<Real> dimensions;
         const Pace& pace;
-        Index batches;
+        Sample sample;
         double work;
         Block<Real>* gradient;
         Vector& losses;
@@ -67,8 +67,8 @@ public:
 
     void run() {
         Real* gradient = job_.gradient ? (*job_.gradient)[first_] : scratch_[2 * count_];
-        gather(gradient, width_, [&](Index chunk, const Pass<Real>& pass, Real* out) {
-            job_.losses[chunk] += kernels_.gradient(pass, job_.own[pass.begin], out, nullptr);
+        gather(gradient, width_, [&](Index chunk, const Run& run, Real* out) {
+            job_.losses[chunk] += job_.term.descend(run, job_.own[run.begin], out);
         });
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
             job_.ridges[chunk] = kernels_.start_descent(rows, gradient + row * width_);
@@ -77,18 +77,16 @@ public:
         });
         for (Index step = 1; step < job_.pace.steps; ++step) {
             Real* hessian_product = scratch_[2 * count_];
-            gather(hessian_product, width_, [&](Index, Pass<Real> pass, Real* out) {
-                pass.entries.values = nullptr;  // With x = 0 the gradient at p is −Hp.
-                pass.entries.raw_values = nullptr;
-                kernels_.gradient(pass, direction(pass.begin), out, nullptr);
+            gather(hessian_product, width_, [&](Index, const Run& run, Real* out) {
+                job_.term.subtract_hessian(run, direction(run.begin), out);
             });
             each([&](Index, Index row, const Descent<Real>& rows) {
                 kernels_.continue_descent(rows, hessian_product + row * width_);
             });
         }
         Real* curvature = numbers_.data() + count_;
-        gather(curvature, 1, [&](Index, const Pass<Real>& pass, Real* out) {
-            kernels_.curvature(pass, direction(pass.begin), out, job_.batches, job_.pace.phase);
+        gather(curvature, 1, [&](Index, const Run& run, Real* out) {
+            job_.term.add_curvature(run, direction(run.begin), job_.sample, out);
         });
         const auto trust = static_cast<Real>(job_.pace.sampled ? trust_in_model : 1e-4);
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
@@ -111,14 +109,13 @@ private:
     // Sums a kernel's `stride` numbers for each row over the tiles and the processes.
     template <class Kernel>
     void gather(Real* out, Index stride, const Kernel& kernel) {
-        for (Index tile = 0; tile < job_.tiles; ++tile) {
-            for_chunks(job_.work / static_cast<double>(job_.tiles), [&](Index chunk) {
-                Pass<Real> pass{job_.entries, job_.side.chunks[chunk], job_.side.chunks[chunk + 1],
-                                width_, job_.other[0]};
-                pass.entries.starts += tile * job_.side.size();
-                Real* rows = out + (pass.begin - first_) * stride;
-                if (tile == 0) std::fill_n(rows, (pass.end - pass.begin) * stride, Real{0});
-                kernel(chunk, pass, rows);
+        const Index tiles = job_.term.tiles();
+        for (Index tile = 0; tile < tiles; ++tile) {
+            for_chunks(job_.work / static_cast<double>(tiles), [&](Index chunk) {
+                const Run run{tile, job_.side.chunks[chunk], job_.side.chunks[chunk + 1]};
+                Real* rows = out + (run.begin - first_) * stride;
+                if (tile == 0) std::fill_n(rows, (run.end - run.begin) * stride, Real{0});
+                kernel(chunk, run, rows);
             });
         }
         job_.context.sum(out, count_ * stride);
@@ -147,7 +144,7 @@ private:
 // `gradient` is null for the rows.
 template <class Real>
 HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
-                const Entries<Real>& entries, Index tiles, Block<Real>* gradient) {
+                Block<Real>* gradient) {
     const bool rows = gradient == nullptr;
     const Side& side = rows ? sub.rows : sub.cols;
     const Side& across = rows ? sub.cols : sub.rows;
@@ -157,6 +154,8 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
         dimension_settings(sub, factors, pace, spread.second, side,
                            rows ? factors.row_offset_dimension() : factors.col_offset_dimension());
     const Index chunks = std::ssize(side.chunks) - 1;
+    const auto term = data_term(sub, factors, rows ? Axis::rows : Axis::cols);
+    const Index tiles = term->tiles();
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
     Vector decrements = Vector::Zero(chunks);
@@ -171,14 +170,12 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
     const typename Stages<Real>::Job job{
         across.context,
         side,
-        entries,
-        tiles,
+        *term,
         rows ? factors.a : factors.b,
-        other,
         {dimensions[0], dimensions[1], dimensions[2], dimensions[3], dimensions[4], dimensions[5]},
         pace,
-        pace.sampled ? (sample + segments - 1) / segments : max_dimension,
-        static_cast<double>((sub.entries().size() + 8 * side.size()) * factors.width()) / 4,
+        {pace.sampled ? (sample + segments - 1) / segments : max_dimension, pace.phase},
+        sub.pass_cost(side, factors.width()),
         gradient,
         losses,
         decrements,
@@ -198,33 +195,20 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
 
 template <class Real>
 HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& pace) {
-    return sweep<Real>(sub, factors, pace, sub.by_row<Real>(factors.mean), 1, nullptr);
+    return sweep<Real>(sub, factors, pace, nullptr);
 }
 
 template <class Real>
-HalfSweep sweep_cols(const Subproblem& sub, const Tiles<Real>& tiles, Factors<Real>& factors,
-                     const Pace& pace, Block<Real>& gradient) {
+HalfSweep sweep_cols(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
+                     Block<Real>& gradient) {
     if (gradient.width() != factors.width())
         gradient = Block<Real>::uninitialised(sub.cols.size(), factors.width());
-    const Csr<Real>& x = tiles.entries;
-    const Entries<Real> entries{x.starts.data(),
-                                x.index.data(),
-                                x.values.data(),
-                                x.weights.data(),
-                                nullptr,
-                                nullptr,
-                                0,
-                                1,
-                                1,
-                                static_cast<Real>(factors.mean)};
-    return sweep(sub, factors, pace, entries, tiles.count, &gradient);
+    return sweep(sub, factors, pace, &gradient);
 }
 
 template HalfSweep sweep_rows(const Subproblem&, Factors<float>&, const Pace&);
 template HalfSweep sweep_rows(const Subproblem&, Factors<double>&, const Pace&);
-template HalfSweep sweep_cols(const Subproblem&, const Tiles<float>&, Factors<float>&, const Pace&,
-                              Block<float>&);
-template HalfSweep sweep_cols(const Subproblem&, const Tiles<double>&, Factors<double>&,
-                              const Pace&, Block<double>&);
+template HalfSweep sweep_cols(const Subproblem&, Factors<float>&, const Pace&, Block<float>&);
+template HalfSweep sweep_cols(const Subproblem&, Factors<double>&, const Pace&, Block<double>&);
 
 }  // namespace fastsoftimpute::detail

@@ -30,7 +30,7 @@ HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& 
 
 // Also leaves Yᵀ · a, for the residual Y before the step, in `gradient`.
 template <class Real>
-HalfSweep sweep_cols(const Subproblem& sub, const Tiles<Real>& tiles, Factors<Real>& factors,
-                     const Pace& pace, Block<Real>& gradient);
+HalfSweep sweep_cols(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
+                     Block<Real>& gradient);
 
 }  // namespace fastsoftimpute::detail

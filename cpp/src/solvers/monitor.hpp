@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "objective/subproblem.hpp"
+#include "certificate/certificate.hpp"
 #include "runtime/random.hpp"
 
 namespace fastsoftimpute::detail {
@@ -25,6 +25,7 @@ struct Monitor {
     Index rank_max;
     Index max_iterations;
     Random random;
+    Certifier certifier;
     // Given the iteration's number; false asks the solver to stop. May be empty.
     std::function<bool(Index, const Snapshot&)> observer = {};
     Index iterations = 0;
@@ -44,12 +45,5 @@ struct Monitor {
                             : 0;
     }
 };
-
-// The two solvers.
-Solution solve_by_sweeps(const Subproblem& sub, Point start, Monitor& monitor);
-Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor);
-
-// σ₁ of the weighted residual of the offsets alone, in solver units.
-double norm_at_zero(const Subproblem& sub, Random& random);
 
 }  // namespace fastsoftimpute::detail

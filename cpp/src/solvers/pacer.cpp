@@ -69,7 +69,7 @@ Pace Pacer::pace(const Vector& d, bool last) const {
         .offset_relaxation = strong,
         .steps = steps_,
         .sampled = rises_ == 0 && !last && steps_ == 1 && shrinkage_.kind == Penalty::soft &&
-                   !sub_.entries().weighted(),
+                   !sub_.has_entry_weights(),
         .phase = static_cast<std::uint32_t>(sweeps_ * 25033)};  // 2¹⁶ over the golden ratio squared
 }
 

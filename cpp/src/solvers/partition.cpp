@@ -2,17 +2,30 @@
 
 #include <numeric>
 
+#include "objective/offsets.hpp"
+#include "runtime/agreement.hpp"
+
 namespace fastsoftimpute::detail {
 namespace {
 
+double total(const std::vector<double>& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
 std::vector<double> penalty_weights(const Context& context, std::vector<double> counts,
                                     double exponent) {
-    const double total = context.sum(std::accumulate(counts.begin(), counts.end(), 0.0));
+    const double entries = context.sum(total(counts));
     const double occupied =
         context.sum(static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0.0)));
     for (double& count : counts)
-        count = count > 0 ? std::pow(count * occupied / total, exponent) : 1;
+        count = count > 0 ? std::pow(count * occupied / entries, exponent) : 1;
     return counts;
+}
+
+// Adds to the count of each row or column that has entries its total weight in the background.
+void count_background(std::vector<double>& counts, const std::vector<double>& own, double across) {
+    for (std::size_t i = 0; i < counts.size(); ++i)
+        counts[i] += counts[i] > 0 ? own[i] * across : 0;
 }
 
 }  // namespace
@@ -21,7 +34,7 @@ Partition::Partition(const Problem& given, const Options& options)
     : problem(given),
       layouts(given.data.layouts()),
       team(options.threads, options.heartbeat),
-      context{team, chosen_kernels(), options.shards.count > 1 ? &options.shards : nullptr} {
+      context(agreed_context(team, options.shards)) {
     const auto cols = static_cast<double>(problem.data.cols());
     const double most_cols = context.max(cols);
     require(most_cols == -context.max(-cols), "every process must give the same number of columns");
@@ -34,7 +47,12 @@ Partition::Partition(const Problem& given, const Options& options)
     };
     components = context.shards ? find() : layouts.components.get(0, find);
     if (problem.weighting > 0) {
-        weights = {penalty_weights(context, summary->rows.count, problem.weighting),
+        std::vector<double> row_counts = summary->rows.count;
+        if (const auto& background = problem.background) {
+            count_background(row_counts, background->rows, total(background->cols));
+            count_background(col_counts, background->cols, context.sum(total(background->rows)));
+        }
+        weights = {penalty_weights(context, row_counts, problem.weighting),
                    penalty_weights(context.replicated(), col_counts, problem.weighting)};
     }
 }
@@ -45,6 +63,19 @@ Subproblem Partition::component(const Context& on, Index c) const {
 }
 
 Subproblem Partition::whole() {
+    Subproblem sub = joined();
+    if (!sub.has_offsets() || problem.offset_ridge) return sub;
+    // A path asks for it at every λ. With other processes it depends on their rows too.
+    const auto estimate = [&] {
+        return std::make_shared<const double>(estimate_offset_ridge(sub));
+    };
+    sub.offset_ridge =
+        *(context.shards ? estimate()
+                         : layouts.offset_ridges.get(static_cast<int>(problem.offsets), estimate));
+    return sub;
+}
+
+Subproblem Partition::joined() {
     if (context.shards) return {context, whole_matrix(team, layouts), problem, weights};
     if (components->count == 1) return component(context, 0);
     std::vector<std::int32_t> rows = components->rows.members;

@@ -33,6 +33,9 @@ struct Partition {
     Context context;
     std::shared_ptr<const Components> components;
     PenaltyWeights weights;
+
+private:
+    Subproblem joined();
 };
 
 }  // namespace fastsoftimpute::detail

@@ -4,9 +4,10 @@
 
 #include "certificate/certificate.hpp"
 #include "objective/checks.hpp"
+#include "objective/data_term.hpp"
 #include "solvers/diagonal_blocks.hpp"
-#include "solvers/monitor.hpp"
 #include "solvers/partition.hpp"
+#include "solvers/solvers.hpp"
 
 namespace fastsoftimpute {
 namespace detail {
@@ -60,6 +61,7 @@ public:
 
     Result run() && {
         const Offsets offsets = problem_.offsets;
+        result_.offset_ridge = problem_.offset_ridge.value_or(0);
         if (offsets == Offsets::rows || offsets == Offsets::both)
             result_.model.row_offsets.resize(problem_.data.rows());
         if (offsets == Offsets::cols || offsets == Offsets::both)
@@ -95,7 +97,8 @@ private:
         const bool by_svd = options_.solver == Solver::svd;
         if (problem_.penalty == Penalty::hard && !by_svd && !options_.rank_max)
             rank_max = start.z.rank();
-        Monitor monitor{tolerance, rank_max, options_.max_iterations, Random(options_.seed)};
+        Monitor monitor{tolerance, rank_max, options_.max_iterations, Random(options_.seed),
+                        Certifier(tolerance, risk_, options_.seed)};
         if (others) {
             result_.history.clear();
             monitor.observer = [&](Index iteration, const Snapshot& state) {
@@ -143,6 +146,8 @@ private:
 
     void store_offsets(const Subproblem& sub, const OffsetValues& offsets) {
         if (!sub.has_offsets()) return;
+        if (!problem_.offset_ridge)
+            result_.offset_ridge = sub.offset_ridge / sub.units.weight_scale;
         Model& model = result_.model;
         model.mean = sub.units.center + offsets.mean / sub.units.scale;
         const auto place = [&](const Vector& values, const std::vector<std::int32_t>& ids,
@@ -162,6 +167,8 @@ private:
         const std::vector<Survivor> survivors = partition_.screen(rank_max_, screened_loss);
         const Tally screened{screened_loss, screened_loss / 2};
         const Index count = std::ssize(survivors);
+        // Under a bound on the rank, each may be solved twice.
+        if (count > 1) risk_ /= 2 * static_cast<double>(count);
         std::vector<Tally> tallies(count);
         blocks_.resize(count);
         const auto sum_from = [&](Index first) {
@@ -216,6 +223,7 @@ private:
     Partition partition_;
     const Problem& problem_;
     Index rank_max_;
+    double risk_ = risk_of_a_call;  // For each solve of a subproblem.
     std::vector<DiagonalBlock> blocks_;
     Result result_;
 };
@@ -226,7 +234,7 @@ private:
 Result solve(const Problem& problem, const Options& options,
              const std::optional<ModelView>& warm_start) {
     detail::check_options(options);
-    detail::check_offsets_and_weighting(problem);
+    detail::check_data_term(problem);
     detail::check_penalty(problem, options);
     if (warm_start) detail::check_warm_start(problem, *warm_start);
     return detail::Driver(problem, options, warm_start).run();
@@ -234,7 +242,7 @@ Result solve(const Problem& problem, const Options& options,
 
 double lambda_max(const Problem& problem, const Options& options) {
     detail::check_options(options);
-    detail::check_offsets_and_weighting(problem);
+    detail::check_data_term(problem);
     detail::Partition partition(problem, options);
     if (partition.components->count == 0) return 0;
     const detail::Subproblem sub = partition.whole();

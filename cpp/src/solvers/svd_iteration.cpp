@@ -3,9 +3,9 @@
 // With weights of either kind it runs on z = D_r^½ Z D_c^½ with the step 1/L, which is 1 without
 // them.
 #include "certificate/certificate.hpp"
-#include "linalg/leading.hpp"
+#include "objective/data_term.hpp"
 #include "objective/offsets.hpp"
-#include "solvers/monitor.hpp"
+#include "solvers/solvers.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -21,26 +21,6 @@ Residual<double> settle(const Subproblem& sub, Point& point) {
                                           sub.offset_ridge * (before - sub.squares(point.offsets)));
     }
     return residual;
-}
-
-// The leading triplets of z + step · Ỹ. It scales the residual in place.
-LowRank triplets_after_step(const Subproblem& sub, const LowRank& z, Buffer<double>& residual,
-                            double step, Wanted wanted, Random& random) {
-    const Csr<double>& x = sub.entries();
-    if (sub.rows.weighted || sub.cols.weighted || step != 1) {
-        x.for_part(0, 1, [&](Index i, Index e) {
-            residual[e] *= step / (sub.rows.root_penalty[i] * sub.cols.root_penalty[x.index[e]]);
-        });
-    }
-    const Block<double> right =
-        tabulate<double>(sub.context.team, x.cols, z.rank(), z.rank(),
-                         [&](Index j, Index t) { return z.v[j][t] * z.d[t]; });
-    const bool flipped = !sub.context.shards && x.rows < x.cols;
-    wanted.near = flipped ? &z.u : &z.v;
-    LowRank found = leading_triplets(
-        {sub.context, x, residual.data(), z.u, right, z.rank(), flipped}, wanted, random);
-    if (flipped) std::swap(found.u, found.v);
-    return found;
 }
 
 // ‖x − y‖_F. Splitting y's V into the part along x's and the rest avoids the cancellation in
@@ -65,8 +45,8 @@ double distance(const Subproblem& sub, const LowRank& x, const LowRank& y) {
 double norm_at_zero(const Subproblem& sub, Random& random) {
     Point zero = sub.point_from({});
     Residual<double> residual = settle(sub, zero);
-    const LowRank top = triplets_after_step(sub, zero.z, residual.values, 1,
-                                            {.check_ties = false, .accuracy = 1e-8}, random);
+    const LowRank top =
+        residual.triplets_after_step(zero.z, 1, {.check_ties = false, .accuracy = 1e-8}, random);
     return top.rank() == 0 ? 0 : top.d[0];
 }
 
@@ -94,8 +74,7 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
                             .above = shrinkage.threshold(curvature) * (1 + 1e-12),
                             .accuracy = accuracy,
                             .near_count = large ? point.z.rank() : 0};
-        LowRank next = triplets_after_step(sub, point.z, residual.values, 1 / curvature, wanted,
-                                           monitor.random);
+        LowRank next = residual.triplets_after_step(point.z, 1 / curvature, wanted, monitor.random);
         for (double& value : next.d) value = shrinkage.step(value, curvature);
         const double step = distance(sub, next, point.z);
         point.z = std::move(next);
@@ -117,8 +96,8 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
         const bool capped = point.z.rank() == monitor.rank_max;
         std::optional<Stop> stop;
         const auto test = [&](Effort effort) {
-            const Certificate proof = certify(sub, to_factors<double>(sub, point, 0),
-                                              monitor.tolerance, effort, monitor.random);
+            const Certificate proof =
+                monitor.certifier.certify(sub, to_factors<double>(sub, point, 0), effort);
             solution.slack = proof.slack;
             solution.loss = proof.loss;
             if (proof.passed || effort != Effort::verdict) state.slack = proof.slack;

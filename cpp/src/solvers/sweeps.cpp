@@ -2,9 +2,10 @@
 // factored problem has the same minimum. Each iteration sweeps the rows, then the columns, then
 // finds the frame.
 #include "certificate/certificate.hpp"
+#include "objective/data_term.hpp"
 #include "objective/offsets.hpp"
-#include "solvers/monitor.hpp"
 #include "solvers/pacer.hpp"
+#include "solvers/solvers.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -33,7 +34,6 @@ public:
     Sweeps(const Subproblem& sub, Point start, bool warm, Monitor& monitor)
         : sub_(sub),
           monitor_(monitor),
-          tiles_(sub.submatrix->tiles<Real>(sub.context.team, sub.units)),
           kind_(sub.shrinkage.kind),
           rank_max_(std::min(monitor.rank_max, sub.full_rank)),
           warm_(warm),
@@ -90,7 +90,7 @@ private:
                         before_);
         const Pace pace = pacer_.pace(factors_.d, last);
         const HalfSweep rows = sweep_rows(sub_, factors_, pace);
-        const HalfSweep cols = sweep_cols(sub_, *tiles_, factors_, pace, gradient_);
+        const HalfSweep cols = sweep_cols(sub_, factors_, pace, gradient_);
 
         // The ridge stands for the penalty's tangent at d.
         double working = (rows.loss + rows.ridge + cols.ridge) / 2;
@@ -165,16 +165,29 @@ private:
         if (!stop && !(pacer_.sweeps() >= next_test_ && (capped || promising))) return std::nullopt;
 
         const Effort effort = capped ? Effort::cause : (stop ? Effort::bound : Effort::verdict);
-        const Certificate proof = certify(sub_, factors_, tolerance, effort, monitor_.random);
+        const Certificate proof = monitor_.certifier.certify(sub_, factors_, effort);
         if (capped && proof.wants_more_rank) stop = Stop::rank_max;
         if (proof.passed) stop = Stop::converged;
         if (stop)
             return finish(proof.loss, proof.slack - sub_.shrinkage.lambda * factors_.d.sum(), signs,
                           *stop);
+        if (proof.missing_direction.size() > 0) replace_last_guard(proof.missing_direction);
         if (signs.gap > 0 && promising)
             optimism_ = std::clamp(proof.least_slack / proof.objective / signs.gap, 1.0, 4.0);
         next_test_ = pacer_.sweeps() + 1 + ++failures_ / 2 + pacer_.sweeps() / 20;
         return std::nullopt;
+    }
+
+    // The guards could take long to find by themselves a direction that is nearly orthogonal to
+    // them.
+    void replace_last_guard(const Vector& direction) {
+        if (factors_.guards == 0) return;
+        const Index last = factors_.dimensions() - 1;
+        factors_.a.view(factors_.width()).col(last).setZero();  // The next row sweep fills it in.
+        factors_.b.view(factors_.width()).col(last) =
+            (std::sqrt(factors_.guard_norm2) *
+             direction.cwiseProduct(sub_.cols.inverse_root_penalty))
+                .template cast<Real>();
     }
 
     // The slack is given without λ Σ d, which is measured again here in float64.
@@ -192,7 +205,6 @@ private:
 
     const Subproblem& sub_;
     Monitor& monitor_;
-    std::shared_ptr<const Tiles<Real>> tiles_;
     Penalty kind_;
     Index rank_max_;
     bool warm_;

@@ -4,13 +4,17 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
+from numpy.typing import ArrayLike
+
 from .. import _core
 from ..distributed.collective import never_hanging
-from .arrays import as_count, as_threads
+from .arrays import as_count, as_floats, as_threads
 from .fit import Fit, Offsets
 from .incomplete import Incomplete
 
 Solver = Literal["auto", "svd"]
+OffsetRidge = float | Literal["auto"]
+Background = tuple[ArrayLike, ArrayLike]
 Callback = Callable[[_core.Progress], object]
 
 MAX_ITER = 10_000
@@ -25,17 +29,17 @@ def lambda_max(
     X: Any,
     *,
     offsets: Offsets = None,
-    offset_ridge: float = OFFSET_RIDGE,
+    offset_ridge: OffsetRidge = "auto",
     weighting: float = 0.0,
+    background: Background | None = None,
     n_threads: int | None = None,
     comm: Any = None,
 ) -> float:
     """Return the least `lam` at which `soft_impute`, with the same options, has rank 0."""
     with never_hanging(comm):
         X = Incomplete(X, n_threads=n_threads, comm=comm)
-        return _core.lambda_max(
-            X._observed, offsets, offset_ridge, weighting, as_threads(n_threads), X.comm
-        )
+        problem = _problem(offsets, offset_ridge, weighting, background)
+        return _core.lambda_max(X._observed, **problem, threads=as_threads(n_threads), comm=X.comm)
 
 
 def soft_impute(
@@ -47,8 +51,9 @@ def soft_impute(
     solver: Solver = "auto",
     warm_start: Fit | None = None,
     offsets: Offsets = None,
-    offset_ridge: float = OFFSET_RIDGE,
+    offset_ridge: OffsetRidge = "auto",
     weighting: float = 0.0,
+    background: Background | None = None,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
     seed: int = 0,
@@ -65,9 +70,12 @@ def soft_impute(
         solver: "auto" is the fastest way to the minimum; "svd" is the paper's iteration.
         warm_start: A fit of the same shape to start from.
         offsets: "rows", "cols" or "both", fitted jointly with a mean.
-        offset_ridge: The ridge on the offsets. Zero gives fixed effects.
+        offset_ridge: The ridge on the offsets. Zero gives fixed effects. "auto" takes the
+            variance of the noise over that of the offsets, and `Fit.offset_ridge` records it.
         weighting: Weights the penalty on each row and column by (its entries / their mean)
             to this power. 0.5 suits ratings.
+        background: For implicit feedback, weights `(p, q)` for the rows and the columns. Every
+            cell, observed or not, then also adds `p[i] * q[j] * z[i, j]**2` to the squared error.
         max_iter: The most iterations to run.
         n_threads: By default OMP_NUM_THREADS, or else every processor that the process may use.
             The result does not depend on it.
@@ -88,6 +96,7 @@ def soft_impute(
             offsets=offsets,
             offset_ridge=offset_ridge,
             weighting=weighting,
+            background=background,
             max_iter=max_iter,
             n_threads=n_threads,
             seed=seed,
@@ -108,13 +117,13 @@ def minimise(
     solver: Solver = "auto",
     warm_start: Fit | None = None,
     offsets: Offsets = None,
-    offset_ridge: float = OFFSET_RIDGE,
+    offset_ridge: OffsetRidge = "auto",
     weighting: float = 0.0,
+    background: Background | None = None,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
     seed: int = 0,
     callback: Callback | None = None,
-    comm: Any = None,
 ) -> Fit:
     """Run the engine under any of its penalties, and never warn."""
     if warm_start is not None and not isinstance(warm_start, Fit):
@@ -125,9 +134,7 @@ def minimise(
         lam=lam,
         penalty=penalty,
         gamma=0.0 if gamma is None else _as_number(gamma, "gamma"),
-        offsets=offsets,
-        offset_ridge=_as_number(offset_ridge, "offset_ridge"),
-        weighting=_as_number(weighting, "weighting"),
+        **_problem(offsets, offset_ridge, weighting, background),
         rank_max=None if rank_max is None else as_count(rank_max, "rank_max", 0),
         tol=_as_number(tol, "tol"),
         solver=solver,
@@ -136,15 +143,15 @@ def minimise(
         seed=as_count(seed, "seed", 0) % 2**64,
         warm_start=warm_start,
         callback=callback,
-        comm=X.comm if comm is None else comm,
+        comm=X.comm,
     )
     return Fit(
         **fields,
         scaling=X.scaling,
+        axes=X.axes,
         method=penalty,
         lam=lam,
         gamma=gamma,
-        offset_ridge=float(offset_ridge),
         weighting=float(weighting),
     )
 
@@ -164,6 +171,23 @@ def warn_unless_converged(fit: Fit, tol: float, stacklevel: int = 3) -> None:
         )
         message = f"Not converged: the {distance} (tol={tol:g}), and {causes[fit.stop_reason]}."
         warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+
+
+def _problem(
+    offsets: Offsets, offset_ridge: OffsetRidge, weighting: float, background: Background | None
+) -> dict[str, Any]:
+    """Return what defines the problem, but for the penalty, as the engine takes it."""
+    automatic = isinstance(offset_ridge, str) and offset_ridge == "auto"
+    if background is not None:
+        if not isinstance(background, tuple | list) or len(background) != 2:
+            raise ValueError("background must be a pair: the rows' weights and the columns'")
+        background = as_floats(background[0], "background"), as_floats(background[1], "background")
+    return {
+        "offsets": offsets,
+        "offset_ridge": None if automatic else _as_number(offset_ridge, "offset_ridge"),
+        "weighting": _as_number(weighting, "weighting"),
+        "background": background,
+    }
 
 
 def _as_number(value: Any, name: str) -> float:
