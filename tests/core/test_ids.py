@@ -107,3 +107,21 @@ def test_hashes_are_even_and_the_same_for_numbers_and_their_text():
     assert np.array_equal(hashes(ids, 3), hashes(ids.astype(str).astype(object), 3))
     assert np.bincount(hashes(ids) % 4) == pytest.approx([1000] * 4, rel=0.1)
     assert abs(np.corrcoef(hashes(ids, 0), hashes(ids, 1))[0, 1]) < 0.05
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u8", ">i8", "f4", "f8", "U9", "S9", "M8[s]"])
+@pytest.mark.parametrize("least", [0, -70, 10**6])
+def test_many_ids_agree_with_numpy_unique(dtype, least):
+    ids = np.random.default_rng(0).integers(least, least + 500, 100_001).astype(dtype)
+    labels, codes = np.unique(ids, return_inverse=True)
+    coded = encode(ids, "users")
+    assert coded.labels.tolist() == labels.tolist()
+    np.testing.assert_array_equal(coded.codes, codes)
+
+
+@pytest.mark.parametrize(
+    "ids", [[1, 2.0**53], np.array([1, -1e18]), np.array([1, 2**24], "f4"), pd.Series([1e17])]
+)
+def test_floats_with_too_few_digits_for_their_ids_are_refused(ids):
+    with pytest.raises(ValueError, match="rounded to one"):
+        encode(ids, "users")

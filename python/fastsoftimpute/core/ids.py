@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
-
 Labels = NDArray[Any]
 Codes = NDArray[np.int32]
+
+_FEW = 100_000  # so many ids are sorted in less time than it takes to import PyArrow
 
 
 class Coded(NamedTuple):
@@ -41,6 +41,11 @@ def encode(ids: Any, name: str) -> Coded:
         where = np.flatnonzero(missing[codes])
         place = f" at position {where[0]}" if where.size else " among its labels"
         raise ValueError(f"{name} has a missing id ({labels[missing][0]}){place}")
+    if (rounded := _rounded(labels)).size:
+        raise ValueError(
+            f"{name} holds the id {rounded[0]} as a float, which has too few digits for it, so "
+            "different ids may have been rounded to one; read the ids as integers or as text"
+        )
     labels = _standard(labels)
     order = _sorting(labels)
     if np.array_equal(order, np.arange(len(order))):
@@ -123,17 +128,27 @@ def _number(ids: Any, name: str) -> tuple[Codes, Labels]:
         return _number_objects(list(ids), name)
 
     array = np.ascontiguousarray(ids)
-    if array.dtype.kind in "iu" and array.dtype != np.uint64:
-        width = np.int32 if np.can_cast(array.dtype, np.int32) else np.int64
-        codes, positions = _core.number_integers(array.astype(width, copy=False))
-    elif array.dtype.kind in "uUSmM" or (array.dtype.kind == "f" and array.itemsize <= 8):
-        if array.dtype.kind == "f":
-            array = array + 0.0  # -0.0 has other bytes than 0.0
-        records = array.view(np.uint8).reshape(len(array), array.itemsize)
-        codes, positions = _core.number_records(records)
-    else:
+    if array.dtype.kind not in "iufUSmM" or array.dtype == np.longdouble:
         return _number_objects(array.tolist(), name)
-    return codes, array[positions]
+    if len(array) < _FEW:
+        labels, codes = np.unique(array, return_inverse=True)
+        return codes.astype(np.int32), labels
+    if array.dtype.kind in "iu" and array.min() >= 0 and array.max() < 2 * len(array):
+        used = np.zeros(int(array.max()) + 1, bool)  # five times as fast as hashing
+        used[array] = True
+        return (np.cumsum(used, dtype=np.int32) - 1)[array], np.flatnonzero(used)
+    return _number_bytes(array + 0.0 if array.dtype.kind == "f" else array)  # no -0.0 beside 0.0
+
+
+def _number_bytes(array: NDArray[Any]) -> tuple[Codes, Labels]:
+    """Hash ids by their bytes. Buffers go in and out, since Arrow's conversions import pandas."""
+    import pyarrow as pa
+
+    kind = {4: pa.int32(), 8: pa.int64()}.get(array.itemsize, pa.binary(array.itemsize))
+    buffers = [None, pa.py_buffer(array.view(np.uint8))]
+    coded = pa.Array.from_buffers(kind, len(array), buffers).dictionary_encode()
+    codes = np.frombuffer(coded.indices.buffers()[1], np.int32, len(array))
+    return codes, np.frombuffer(coded.dictionary.buffers()[1], array.dtype, len(coded.dictionary))
 
 
 def _renumber(ids: Coded, name: str) -> tuple[Codes, Labels]:
@@ -164,6 +179,16 @@ def _missing(labels: Labels) -> NDArray[np.bool_]:
         return np.asarray(labels != labels)
     absent = getattr(sys.modules.get("pandas"), "NA", None)
     return np.fromiter((x is None or x is absent or x != x for x in labels), bool, len(labels))
+
+
+def _rounded(labels: Labels) -> Labels:
+    """Return the floats that are so large that the next whole number is the same float."""
+    if labels.dtype == object:
+        labels = np.array([x for x in labels if isinstance(x, float)])
+    if labels.dtype.kind != "f":
+        return labels[:0]
+    rounded: Labels = labels[np.abs(labels) >= 2.0 ** (np.finfo(labels.dtype).nmant + 1)]
+    return rounded
 
 
 def _standard(labels: Labels) -> Labels:
