@@ -1,14 +1,20 @@
-"""Writing a file so that a crash or a full disk leaves the old one whole."""
+"""Writing a file so that a crash, a signal or a full disk leaves the old one whole."""
 
 import errno
 import os
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
+
+# These end Python at once, with no `finally` clause run. Windows has no SIGHUP.
+_FATAL_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -31,19 +37,47 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
     target = given.resolve()
     temporary = target.with_name(f".{secrets.token_hex(6)}.{target.name[-48:]}")
-    try:
-        temporary.touch(0o600 if exists else 0o666, exist_ok=False)
-    except OSError as error:
-        raise _error(error.errno or errno.EIO, given) from None
-    try:
+    with _removed_in_the_end(temporary):
+        try:
+            temporary.touch(0o600 if exists else 0o666, exist_ok=False)
+        except OSError as error:
+            raise _error(error.errno or errno.EIO, given) from None
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         if exists:
             shutil.copymode(target, temporary)
         temporary.replace(target)
+
+
+@contextmanager
+def _removed_in_the_end(temporary: Path) -> Iterator[None]:
+    """Remove the file after the block, or before the process dies of a signal within it.
+
+    A handler that the program has set stays in place. Only the main thread may set one.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    caught = [x for x in _FATAL_SIGNALS if is_main and signal.getsignal(x) == signal.SIG_DFL]
+    _unfinished.add(temporary)
+    try:
+        for number in caught:
+            signal.signal(number, _die_cleanly)
+        yield
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+        _unfinished.discard(temporary)
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _die_cleanly(number: int, _: object) -> None:
+    for temporary in list(_unfinished):
+        with suppress(OSError):
+            temporary.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    raise SystemExit(128 + number)  # a container's first process survives its own signal
 
 
 def _error(code: int, path: Path) -> OSError:
