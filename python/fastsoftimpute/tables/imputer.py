@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.arrays import Floats
 from ..core.atomic import FilePath
 from ..core.incomplete import Incomplete
+from ..core.saving import storage
+from ..core.scaling import Scaling
 from ..core.solve import MAX_ITER, minimise, warn_unless_converged
-from ..methods.biscaling import estimate_scaling
 from ..methods.fold_in import FoldIn
 from ..methods.refine import refine
-from ..path.grid import Path
-from ..persistence import storage
+from ..path.table import Path
 from ..selection.report import BaselineWarning, Report
 from ..selection.settings import Method, as_seed, check_settings, storable_random_state
 from .bounds import resolve_bounds
@@ -134,7 +134,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def save(self, path: FilePath) -> None:
         """Write the fitted imputer to a file that `load` opens."""
         check_is_fitted(self)
-        storage.save(self, path)
+        storage().save(self, path)
 
     def _fit(self, table: Table, feature_names: Sequence[Hashable] | None) -> Incomplete:
         """Fit, and return the standardised table. An error leaves an earlier fit as it was."""
@@ -149,16 +149,10 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         bounds = resolve_bounds(self.bounds, values, extremes, columns)
         copies = stand_ins(values, np.isnan(extremes[0]), columns)
         modelled = extremes[0] < extremes[1]
-        observed = Incomplete(values, n_threads=threads)
-        scaling = estimate_scaling(
-            observed, (False, False), (True, bool(self.scale)), n_threads=threads
-        )
-        has_gaps = observed.nnz < values.size
-        del observed
-        center, scale = scaling.col_center, scaling.col_scale
+        center, scale = _moments(values, extremes, bool(self.scale))
         standard = _standardise(values, center, scale, modelled)
         training = Incomplete(standard, n_threads=threads)
-        training.scaling = scaling
+        training.scaling = Scaling(np.zeros(len(values)), center, np.ones(len(values)), scale)
 
         choice = None
         if self.lam == "auto":
@@ -200,7 +194,7 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self._describe(columns)
         if (
             self.report_.beats_baseline is False
-            and has_gaps
+            and np.isnan(values).any()
             and training.nnz >= _LEAST_CELLS_TO_WARN
         ):
             warnings.warn(str(self.report_), BaselineWarning, stacklevel=3)
@@ -284,3 +278,13 @@ def _standardise(values: Floats, center: Floats, scale: Floats, modelled: Any) -
     standard = values - np.where(modelled, center, np.nan)
     standard /= scale
     return standard
+
+
+def _moments(values: Floats, extremes: Floats, scaled: bool) -> tuple[Floats, Floats]:
+    """Return the columns' means and standard deviations, with no square that could overflow."""
+    least, span = np.nan_to_num([extremes[0], extremes[1] - extremes[0]])
+    shares, seen = (values - least) / np.where(span > 0, span, 1), ~np.isnan(values)
+    counts = np.maximum(np.count_nonzero(seen, axis=0), 1)
+    mean = shares.sum(axis=0, where=seen) / counts
+    spread = np.sqrt(np.square(shares - mean).sum(axis=0, where=seen) / counts)
+    return least + span * mean, np.where((span > 0) & scaled, span * spread, 1)

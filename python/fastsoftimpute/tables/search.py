@@ -2,9 +2,9 @@
 
 import itertools
 import math
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from ..core.incomplete import Incomplete
 from ..core.solve import lambda_max, minimise
 from ..methods.fold_in import FoldIn
 from ..methods.refine import refine
-from ..path.grid import Path, PathEnd, progress_bar
+from ..path.table import Path, describe_fits
+from ..selection.search import Patience, Search, Trial, vertex
 from ..selection.settings import Method
 from .folds import hidden_cells
 
@@ -60,12 +61,25 @@ class Choice:
     predicted: Floats
 
 
+class _Point(NamedTuple):
+    lam: float
+    rank_max: int | None
+
+
+class _Fitted(NamedTuple):
+    soft: Fit
+    fit: Fit
+    predicted: Floats
+
+
 class _Fold:
     """The table without some cells, centred again so that its means have not seen them."""
 
-    def __init__(self, table: Floats, hidden: NDArray[np.intp], n_threads: int | None) -> None:
+    def __init__(
+        self, table: Floats, hidden: NDArray[np.intp], limits: Floats, n_threads: int | None
+    ) -> None:
         self.rows, self.cols = np.divmod(hidden, table.shape[1])
-        self.actual = table.ravel()[hidden]
+        self.actual, self.limits = table.ravel()[hidden], limits[:, self.cols]
         rest = table.copy()
         rest.ravel()[hidden] = np.nan
         counts = len(rest) - np.count_nonzero(np.isnan(rest), axis=0)
@@ -78,128 +92,45 @@ class _Fold:
         # The noise's singular values, which λ must pass, grow as the root of the number of cells.
         self.lam_factor = math.sqrt(self.training.nnz / (self.training.nnz + len(hidden)))
 
-    def predict(self, fit: Fit, n_threads: int | None) -> Floats:
-        if fit.method != "hard":
-            return fit.predict(self.rows, self.cols, n_threads=n_threads)
-        # A short row has many exact fits: score the one that `transform` would give.
-        fold_in = FoldIn.of(fit, self.training)
-        return fold_in.predict(fit, self.training, self.rows, self.cols, n_threads)
+    def fit(self, point: _Point, start: _Fitted | None, method: Method, **options: Any) -> _Fitted:
+        X, threads = self.training, options["n_threads"]
+        lam, warm = point.lam * self.lam_factor, start.soft if start else None
+        soft = minimise(X, lam, warm_start=warm, rank_max=point.rank_max, **options)
+        fit = refine(X, soft, method, **options)
+        if method == "hard":  # a short row has many exact fits: score the one of `transform`
+            found = FoldIn.of(fit, X).predict(fit, X, self.rows, self.cols, threads)
+        else:
+            found = fit.predict(self.rows, self.cols, n_threads=threads)
+        return _Fitted(soft, fit, np.clip(found + self.means, *self.limits))
 
 
-@dataclass(frozen=True, eq=False)
-class _Point:
-    """All the folds at one λ."""
+def _descent(
+    search: Search[_Point, _Fitted], top: float, method: Method, rank_max: int | None, full: float
+) -> Iterator[_Point]:
+    lam, rank = top, 0
+    while lam > STEP * LEAST_RATIO * top:
+        # A hard fit depends on its rank alone, which a step in λ could carry past the best.
+        bound = int(min(rank + max(1, rank // RANKS_PER_STEP), full))
+        yield _Point(lam, bound if method == "hard" else rank_max)
+        rank = search.table[-1]["rank"]
+        lam *= SHORT_STEP if COSTLY_RANK < rank < full / 2 else STEP
 
-    lam: float = math.inf
-    rank_max: int | None = None
-    rank: int = 0
-    training_error: float = math.inf
-    error: float = math.inf
-    gap: float = math.nan
-    seconds: float = 0.0
 
-
-class _Search:
-    def __init__(
-        self,
-        folds: list[_Fold],
-        limits: Floats,
-        method: Method,
-        rank_max: int | None,
-        **options: Any,
-    ) -> None:
-        self.folds, self.method, self.rank_max = folds, method, rank_max
-        self.options = {"tol": TOL, "max_iter": MAX_ITER, **options}
-        self.cols = np.concatenate([fold.cols for fold in folds])
-        self.actual = np.concatenate([fold.actual for fold in folds])
-        self.means = np.concatenate([fold.means for fold in folds])
-        self.limits = limits[:, self.cols]
-        self.points: list[_Point] = []
-        self.best = _Point()
-        self.best_fits: list[Fit] = []
-        self.best_predicted = self.means
-
-    def visit(self, lam: float, rank_max: int | None, starts: list[Fit]) -> list[Fit]:
-        """Score one point, and return each fold's soft fit."""
-        started = time.perf_counter()
-        softs, fits, parts = [], [], []
-        for k, fold in enumerate(self.folds):
-            soft = minimise(
-                fold.training,
-                lam * fold.lam_factor,
-                warm_start=starts[k] if starts else None,
-                rank_max=rank_max,
-                **self.options,
-            )
-            fit = refine(fold.training, soft, self.method, **self.options)
-            parts.append(fold.predict(fit, self.options["n_threads"]))
-            softs.append(soft)
-            fits.append(fit)
-        predicted = np.clip(np.concatenate(parts) + self.means, *self.limits)
-        trained = sum(fold.training.nnz for fold in self.folds)
-        point = _Point(
-            lam=lam,
-            rank_max=rank_max,
-            rank=math.ceil(np.mean([fit.rank for fit in fits])),
-            training_error=math.sqrt(sum(fit.squared_error for fit in fits) / trained),
-            error=_rms(predicted - self.actual),
-            gap=max(fit.gap for fit in fits),
-            seconds=time.perf_counter() - started,
-        )
-        self.points.append(point)
-        if (point.error, -lam) < (self.best.error, -self.best.lam):
-            self.best, self.best_fits, self.best_predicted = point, softs, predicted
-        return softs
-
-    def descend(self, top: float, progress: bool | None) -> PathEnd:
-        """Walk down from `top` until the error stops falling."""
-        full_rank = min(*self.folds[0].training.shape, self.rank_max or math.inf)
-        fits: list[Fit] = []
-        idle = rank = 0
-        lam = top
-        with progress_bar(None, progress) as bar:
-            while lam > STEP * LEAST_RATIO * top:
-                least = self.best.error
-                fits = self.visit(lam, self._rank_bound(rank), fits)
-                point = self.points[-1]
-                bar.set_postfix(rank=point.rank, rmse=f"{point.error:.4g}", refresh=False)
-                bar.update()
-                if point.error < (1 - FLAT) * least:
-                    idle = 0
-                elif self.method == "soft":
-                    idle += PATIENCE if point.error > (1 + FLAT) * least else 1
-                elif point.rank > rank or point.rank == full_rank:  # they change with the rank
-                    idle += 1
-                if idle >= PATIENCE:
-                    return "validation"
-                rank = point.rank
-                lam *= SHORT_STEP if COSTLY_RANK < rank < full_rank / 2 else STEP
-        return "grid"
-
-    def _rank_bound(self, last_rank: int) -> int | None:
-        """A hard fit depends on its rank alone, which a step in λ could carry past the best."""
-        if self.method != "hard":
-            return self.rank_max
-        bound = last_rank + max(1, last_rank // RANKS_PER_STEP)
-        return bound if self.rank_max is None else min(bound, self.rank_max)
-
-    def interpolate(self) -> None:
-        """Look between the best point and its neighbours."""
-        index = self.points.index(self.best)
-        around = self.points[max(index - 1, 0) : index + 2]
-        if self.method == "hard":
-            for above, below in itertools.pairwise(around):
-                lams = np.geomspace(above.lam, below.lam, max(below.rank - above.rank, 0) + 1)
-                for rank, lam in enumerate(lams[1:-1], above.rank + 1):
-                    self.visit(float(lam), rank, self.best_fits)
-        elif index < len(self.points) - 1:
-            shift = math.log(STEP) / 2  # from the top, where the error has a kink, half a step
-            if index > 0:  # the vertex of the parabola
-                logs = [math.log(point.lam / self.best.lam) for point in around]
-                curvature, slope, _ = np.polyfit(logs, [point.error for point in around], 2)
-                shift = -slope / (2 * curvature) if curvature > 0 else 0
-            if LEAST_SHIFT < abs(shift) < -math.log(STEP):
-                self.visit(self.best.lam * math.exp(shift), self.rank_max, self.best_fits)
+def _between(search: Search[_Point, _Fitted], method: Method) -> Iterator[_Point]:
+    """Yield points between the best and its neighbours."""
+    best, table = search.best.candidate, list(search.table)
+    index = [row["candidate"] for row in table].index(best)
+    if method == "hard":
+        for above, below in itertools.pairwise(table[max(index - 1, 0) : index + 2]):
+            count = max(below["rank"] - above["rank"], 0) + 1
+            lams = np.geomspace(above["lam"], below["lam"], count)[1:-1]
+            yield from map(_Point, lams.tolist(), itertools.count(above["rank"] + 1))
+    elif index == 0:  # at the top, where the error has a kink, half a step
+        yield _Point(best.lam * math.sqrt(STEP), best.rank_max)
+    else:
+        found = vertex([row["lam"] for row in table], [row["error"] for row in table])
+        if found and abs(math.log(found[0] / best.lam)) > LEAST_SHIFT:
+            yield _Point(found[0], best.rank_max)
 
 
 def choose_lam(
@@ -217,33 +148,37 @@ def choose_lam(
     Predictions are clipped to `limits`. Returns None if there is nothing to hide.
     """
     rng = np.random.default_rng(seed)
-    folds = [_Fold(table, cells, n_threads) for cells in hidden_cells(~np.isnan(table), rng)]
-    if not folds:
-        return None
-    search = _Search(folds, limits, method, rank_max, seed=seed, n_threads=n_threads)
+    folds = [_Fold(table, x, limits, n_threads) for x in hidden_cells(~np.isnan(table), rng)]
+    tops = [lambda_max(fold.training, n_threads=n_threads) / fold.lam_factor for fold in folds]
     # A little above every rank-0 threshold, so that the first point is the column means.
-    top = 1.001 * max(
-        lambda_max(whole, n_threads=n_threads),
-        *(lambda_max(fold.training, n_threads=n_threads) / fold.lam_factor for fold in folds),
-    )
-    if top == 0:
+    if not folds or (top := 1.001 * max(lambda_max(whole, n_threads=n_threads), *tops)) == 0:
         return None
-    end = search.descend(top, progress)
-    search.interpolate()
-
-    points = sorted(search.points, key=lambda point: -point.lam)
-    path = Path(
-        fits=(None,) * len(points),
-        lams=np.array([point.lam for point in points]),
-        ranks=np.array([point.rank for point in points], dtype=np.int64),
-        training_error=np.array([point.training_error for point in points]),
-        validation_error=np.array([point.error for point in points]),
-        gaps=np.array([point.gap for point in points]),
-        seconds=np.array([point.seconds for point in points]),
-        stop_reason=end,
+    options = {"tol": TOL, "max_iter": MAX_ITER, "seed": seed, "n_threads": n_threads}
+    actual = np.concatenate([fold.actual for fold in folds])
+    trained = sum(fold.training.nnz for fold in folds)
+    search: Search[_Point, _Fitted] = Search(
+        folds,
+        lambda point, fold, start: fold.fit(point, start, method, **options),
+        lambda models: _rms(np.concatenate([x.predicted for x in models]) - actual),
+        lambda trial: describe_fits(trial.candidate.lam, [x.fit for x in trial.models], trained),
     )
-    actual, predicted = search.actual, search.best_predicted
-    baseline = np.clip(search.means, *search.limits)
+    full = min(*table.shape, math.inf if rank_max is None else rank_max)
+
+    def gains_rank(_: Trial[_Point, _Fitted]) -> bool:  # only then do these two methods change
+        before, now = ([0] + [row["rank"] for row in search.table])[-2:]
+        return bool(now > before or now == full)
+
+    stop = Patience(PATIENCE, FLAT, counts=gains_rank)
+    if method == "soft":
+        stop = Patience(PATIENCE, FLAT, FLAT)
+    stopped = search.run(_descent(search, top, method, rank_max, full), stop, progress)
+    for point in _between(search, method):
+        search.visit(point, search.best)
+
+    rows = sorted(search.table, key=lambda row: -row["lam"])
+    path = Path.of(rows, [None] * len(rows), "validation" if stopped else "grid")
+    predicted = np.concatenate([x.predicted for x in search.best.models])
+    baseline = np.concatenate([np.clip(fold.means, *fold.limits) for fold in folds])
     baseline_rmse = _rms(baseline - actual)
     # Mean squares differ by (difference of RMSEs) × (their sum). A cell counts once, however many
     # folds hid it.
@@ -255,9 +190,9 @@ def choose_lam(
     shown = rng.choice(len(actual), min(len(actual), MOST_SHOWN), replace=False)
     return Choice(
         path=path,
-        lam=search.best.lam,
-        rank_max=search.best.rank_max,
-        warm_start=search.best_fits[0],
+        lam=search.best.candidate.lam,
+        rank_max=search.best.candidate.rank_max,
+        warm_start=search.best.models[0].soft,
         rmse=search.best.error,
         baseline_rmse=baseline_rmse,
         margin=float(margin),
