@@ -219,7 +219,7 @@ def test_labels_dates_and_ids_are_not_modelled(read):
         ("a,b\n1,$5\n2,\n3,$7.50\n", r"line 2, column 2 \(b\): '\$5'.*--keep"),
         ("a,b\n1,5%\n2,\n3,7%\n", "'5%'"),
         ("a,b\n1,<LOD\n2,<LOD\n3,<LOD\n4,0.5\n5,0.7\n", "'<LOD'.*--gap"),
-        ("a,b\nkg,cm\n1,2\n3,4\n", "line 2, column 1"),
+        ("a,b\n1,2\nkg,cm\n3,4\n5,6\n", "line 3, column 1"),
         ("a,b\n" + "1,x\n" * 300 + '2,"y\n3,z\n', "line 302: a quote"),
         ("a;b\n1.234;5\n;6\n", r"line 2, column 1 \(a\): '1.234'.*--decimal"),
         ("a\tb\n1,234\t5\n\t6\n", "--decimal"),

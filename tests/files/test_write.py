@@ -7,7 +7,7 @@ import fastsoftimpute as fsi
 import numpy as np
 import openpyxl
 import pandas as pd
-import pyarrow.csv
+import pyarrow.compute
 import pytest
 import scipy.io
 
@@ -34,6 +34,8 @@ def test_a_filled_table_keeps_its_labels_order_and_observed_bits(table, tmp_path
     else:
         separator = "\t" if "tsv" in name.lower() else ","
         frame = pd.read_csv(path, sep=separator, na_filter=False, dtype=str)
+        assert (frame.columns[1], frame.iloc[0, 1]) == ("'=name", "'=1+1")
+        frame = frame.rename(columns={"'=name": "=name"}).replace("'=1+1", "=1+1")
     assert list(frame) == ["a", "=name", "b"]
     # openpyxl leaves the workbook's escape for a carriage return as it is.
     assert frame["=name"].str.replace("_x000D_", "\r").tolist() == LABELS
@@ -113,12 +115,12 @@ def test_formats_that_cannot_be_written_are_refused(tmp_path):
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, failure):
-    def fail(*_):
+    def fail(*_, **__):
         raise failure
 
     path = tmp_path / "o.csv"
     path.write_text("old")
-    monkeypatch.setattr(pyarrow.csv, "write_csv", fail)  # after the header has been written
+    monkeypatch.setattr(pyarrow.compute, "binary_join_element_wise", fail)  # after the header
     with pytest.raises(type(failure)):
         fsi.write_table(path, {"a": [1]})
     assert list(tmp_path.iterdir()) == [path]

@@ -53,11 +53,17 @@ def add_reading(parser: ArgumentParser) -> None:
 def reading(args: Namespace) -> dict[str, Any]:
     """Return the readers' keywords."""
     keys = "separator", "decimal", "header", "skip", "gaps", "sheet", "encoding"
-    return {key: getattr(args, key) for key in keys}
+    return {key: getattr(args, key) for key in keys} | {"n_threads": getattr(args, "threads", None)}
+
+
+def add_threads(parser: Any) -> None:
+    """Add --threads to a parser, or to a group of its options."""
+    parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all available")
 
 
 def add_model(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("model").add_argument
+    group = parser.add_argument_group("model")
+    add = group.add_argument
     add(
         "--lam",
         type=_lam,
@@ -70,7 +76,7 @@ def add_model(parser: ArgumentParser) -> None:
     )
     add("--rank-max", type=at_least(0), metavar="R", help="a bound on the rank")
     add("--seed", type=at_least(0), metavar="N", help="for the choice of held-out cells")
-    add("--threads", type=at_least(1), metavar="N", help="default: all available")
+    add_threads(group)
     add("--plot", metavar="FILE", help="draw the error along the path of lambda (.png, .svg, .pdf)")
 
 

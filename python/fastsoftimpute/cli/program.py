@@ -53,6 +53,8 @@ def build_parser() -> ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     args = build_parser().parse_args(argv)
+    if argv is None:  # the process is ours
+        _prepare_process(getattr(args, "threads", None))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
@@ -73,6 +75,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return 0
     return 1
+
+
+def _prepare_process(threads: int | None) -> None:
+    """Settle, before they are imported, what the libraries do as they start."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    if threads:  # the first is PyArrow's too
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+            os.environ[name] = str(threads)
+
+
+class _WithoutPandas:
+    """PyArrow and scikit-learn import pandas if they can, which takes longer than most commands."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does not use pandas", name=name)
 
 
 def _say(message: str) -> None:

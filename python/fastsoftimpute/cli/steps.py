@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ def check_outputs(args: Namespace, inputs: Iterable[str | os.PathLike[str]]) -> 
     """Refuse now an output that would overwrite an input, or that would fail after a long fit."""
     plot = getattr(args, "plot", None)
     if plot:
-        if args.lam != "auto":
+        if getattr(args, "lam", "auto") != "auto":
             raise ValueError("--plot draws the search for lambda, and with --lam there is none")
         if Path(plot).suffix.lower() not in _PLOT_FORMATS:
             raise ValueError(f"--plot needs a name that ends in {', '.join(_PLOT_FORMATS)}")
@@ -48,13 +48,14 @@ def silence_baseline_warning(args: Namespace) -> None:
         warnings.simplefilter("ignore", BaselineWarning)
 
 
-def save_plot(estimator: Any, path: str | None) -> None:
+def save_plot(model: Any, path: str | None, draw: Callable[[Any], Any] | None = None) -> None:
+    """Save the figure that `draw` makes of the model; by default, that of its path."""
     if path:
         from ..core.atomic import replacing
         from ..path.plots import plot_path
 
         with replacing(path) as temporary:
-            plot_path(estimator).savefig(temporary)
+            (draw or plot_path)(model).savefig(temporary)
 
 
 def summarise(

@@ -1,67 +1,124 @@
-"""Which columns of a table hold measurements, and which hold labels."""
+"""What each column of a table holds: measurements, categories, or labels that pass through."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from . import roles
-from .numbers import Parsed
-from .sheet import Column, Sheet, as_mask, is_text
+from ..core.atomic import FilePath
+from ..core.labels import label_kind
+from .id_texts import distinct, id_texts, merged
+from .layout import find_footer
+from .numbers import LIST, Parsed, decimal_mark, parse
+from .options import ReadOptions
+from .reading import naming, read_whole
+from .roles import is_row_names
+from .sheet import Column, Sheet, as_text, in_batches, is_numeric, is_text, matches
 
-# Text that was meant as a number: $12, 12 %, 12 kg, <0.5, (4), 4-, inf, #DIV/0! and the like.
+# Text that was meant as a number: $12, 12 %, 12 kg, >0.5, (4), 4-, inf, #DIV/0! and the like.
 _DRESSED_NUMBER = (
     r"^\s*([-+−(<>≤≥~]?\s?\p{Sc}?\s?[-−]?[.,]?\d[\d.,\s\x{a0}]*([-)*%]|\s?\p{Sc}|\s?[\pL°/²³]{1,5})?"
     r"|[-+]?(?i:inf|infinity)|#[A-Z/0]+[!?])\s*$"
 )
+_CODE = r"^\s*(0\d+|\d{17,})\s*$"  # leading zeros, or more digits than a float holds
+# "None" and "-" may well be categories, so text has fewer marks for a gap than numbers have.
+_TEXT_GAPS = "", "?", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"
 
 
-def is_measured(sheet: Sheet, j: int, name: str, parsed: Parsed) -> bool:
-    """Return whether column j is to be modelled; raise if it should be, but has text in it."""
-    column, numbers = sheet.cells.column(j), parsed.values[parsed.observed]
-    if sheet.is_matrix:
-        return True
-    if j == 0 and sheet.has_header and roles.is_row_names(name):
-        return False
-    if roles.is_time(name):
-        return False
-    whole = bool(np.all(numbers == np.round(numbers)))
-    if whole and (roles.is_key(name) or _has_codes(column, parsed)):
-        return False
-    if parsed.other.any():
-        if _meant_as_numbers(column, parsed):
-            raise not_a_number(sheet, j, parsed)
-        return False
-    if not len(numbers):
-        return not roles.is_remark(name) and (bool(name.strip()) or not sheet.has_header)
-    if whole and len(numbers) == len(column):  # nothing to fill, so the only question is the fit
-        counts = j == 0 and len(numbers) >= 10 and np.all(np.diff(numbers) == 1)
-        return not (counts or name.strip().casefold() == "year")
-    return True
+def passed_through(sheet: Sheet, parsed: dict[int, Parsed]) -> dict[int, str]:
+    """Return the columns that are neither measurements nor text, each with what it is instead."""
+    reasons: dict[int, str] = {}
+    names, columns = sheet.cells.column_names, sheet.cells.columns
+    whole = [j for j, x in parsed.items() if not np.any(x.values % 1 > 0)]
+    texts = [j for j in whole if is_text(columns[j])]
+    codes = in_batches(lambda cells: matches(cells, _CODE), [columns[j] for j in texts])
+    coded = {j for j, mask in zip(texts, codes, strict=True) if mask.any()}
+    coded |= {
+        j for j in whole if "int" in str(columns[j].type) and np.any(parsed[j].values > 2**53)
+    }
+    for j, found in parsed.items():
+        name, column, kind = names[j].strip(), columns[j], columns[j].type
+        if j == 0 and sheet.has_header and is_row_names(name):
+            reason: str | None = "row names"
+        elif found.other.any() and not (is_text(column) or is_numeric(column)):
+            reason = (
+                None if pa.types.is_dictionary(kind) or kind == pa.bool_() else f"of type {kind}"
+            )
+        elif found.other.any() and is_text(column) and matches(column[:10_000], LIST).any():
+            reason = "lists"
+        elif found.other.any() and not is_meant_as_numbers(column, found):
+            reason = None
+        elif sheet.has_header and found.gaps.all() and re.match(r"(?i)$|note|comment|remark", name):
+            reason = "empty"
+        else:
+            reason = "an id" if j in coded else label_kind(name, found.values, first=j == 0)
+        reasons.update({j: reason} if reason else {})
+    return reasons
 
 
-def not_a_number(sheet: Sheet, j: int, parsed: Parsed) -> Exception:
-    row = int(parsed.other.argmax())
-    cell = str(sheet.cells.column(j)[row].as_py())[:40]
-    return sheet.error(
-        row,
-        j,
-        f"{cell!r} is not a finite number; correct it, declare it missing with --gap, or pass the "
-        "column through with --keep",
-    )
-
-
-def _has_codes(column: Column, parsed: Parsed) -> bool:
-    """Return whether whole numbers have leading zeros, or more digits than a float holds."""
+def is_meant_as_numbers(column: Column, parsed: Parsed) -> bool:
+    """Return whether the cells that are not numbers are faults among them, rather than labels."""
     if not is_text(column):
-        return "int" in str(column.type) and bool(np.any(np.abs(parsed.values) > 2**53))
-    return bool(pc.any(pc.match_substring_regex(column, r"^\s*(0\d+|\d{17,})\s*$")).as_py())
-
-
-def _meant_as_numbers(column: Column, parsed: Parsed) -> bool:
-    if not is_text(column):
-        return "float" in str(column.type) or "double" in str(column.type)  # with an infinity
-    text = column.filter(parsed.other)
-    numbers = parsed.values[parsed.observed]
+        return is_numeric(column)  # with an infinity
+    text, numbers = column.filter(parsed.other), parsed.values[parsed.observed]
     if len(numbers) >= len(text) or len(np.unique(numbers)) > len(text.unique()):
         return True
-    dressed = as_mask(pc.match_substring_regex(text, _DRESSED_NUMBER))
-    return bool(parsed.gaps.any() and dressed.mean() > 0.9)
+    return bool(parsed.gaps.any() and matches(text, _DRESSED_NUMBER).mean() > 0.9)
+
+
+def require_numbers(sheet: Sheet, j: int, parsed: Parsed) -> None:
+    if parsed.other.any():
+        cell = str(sheet.cells.column(j)[row := int(parsed.other.argmax())]).strip()[:40]
+        below = " (and its limit with --below)" if cell.startswith("<") else ""
+        remedy = f"declare it missing with --gap{below}, or pass the column through with --keep"
+        raise sheet.error(row, j, f"{cell!r} is not a finite number; correct it, {remedy}")
+
+
+def with_gaps(column: Column, more_gaps: Sequence[str]) -> Column:
+    """Return text without spaces round it, and null for its gaps. Among codes, NA is Namibia."""
+    if not is_text(column):
+        return column
+    text = pc.utf8_trim_whitespace(column)
+    codes = matches(text.drop_null().unique(), "^([A-Z]{2})?$").all()
+    gaps = pa.array([*_TEXT_GAPS, *more_gaps, *([] if codes else ["NA"])])
+    return pc.if_else(pc.is_in(text, gaps), None, text)
+
+
+def read_columns(
+    path: FilePath,
+    names: Sequence[str | int] | None = None,
+    *,
+    ids: Sequence[str | int] = (),
+    text_ids: bool = False,
+    **options: Any,
+) -> tuple[pa.Table, list[str]]:
+    """Return the columns named, or all of them, with null for gaps, and notes on the file.
+
+    Numbers are float64. The columns `ids` are read as `read_ratings` reads its ids.
+    """
+    settings = ReadOptions(**options)
+    sheet = read_whole(path, settings, wide=names is None)
+    with naming(path):
+        sheet = sheet.without(
+            sheet.blank_rows() | (np.arange(len(sheet.cells)) >= find_footer(sheet))
+        )
+        wanted = range(sheet.cells.num_columns) if names is None else sheet.find(names)
+        columns, keys = [sheet.cells.column(j) for j in wanted], sheet.find(ids)
+        parsed = parse(columns, decimal_mark(sheet, columns), settings.gaps)
+        for k, (j, column, found) in enumerate(zip(wanted, columns, parsed, strict=True)):
+            if j in keys:
+                codes, values = distinct(column)
+                coded = merged([(codes, id_texts(values))], text_ids)
+                columns[k] = pa.array(coded.labels, mask=coded.labels == "").take(coded.codes)
+            elif not found.other.any() or (names and is_meant_as_numbers(column, found)):
+                require_numbers(sheet, j, found)
+                columns[k] = pa.array(found.values, mask=found.gaps)
+            else:
+                columns[k] = text = with_gaps(column, settings.gaps)
+                if matches(as_text(text.drop_null()), "(?i)^(true|false)$").all():
+                    columns[k] = text.cast(pa.bool_())
+    titles = sheet.titles()
+    return pa.table(columns, [titles[j] for j in wanted]), sheet.notes

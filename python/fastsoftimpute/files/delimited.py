@@ -1,198 +1,212 @@
-"""Delimited text.
+"""Delimited text, through Arrow's parser. Other dialects are first respelt as the one it reads."""
 
-Arrow reads a regular file on all cores. Python's csv module, which counts lines and is strict about
-quotes, reads the first rows, and the whole of a file that Arrow finds irregular.
-"""
-
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from .header import SAMPLE_ROWS, Layout, Row, find_layout, usual_width
+from .layout import REMARK, SAMPLE_ROWS, Layout, Row, find_layout
 from .numbers import is_number
 from .options import ReadOptions
-from .sheet import Chooser, FileError, Sheet, counted
+from .sheet import FileError, Sheet, counted, fitting_length, line_at, require_size
+from .writing import unguarded
 
 # In order of preference: a file that splits evenly at semicolons and at commas has decimal commas.
 SEPARATORS = {"\t": "tab", "::": "'::'", ";": "semicolon", "|": "'|'", ",": "comma", " ": "space"}
-_STAND_IN = "\x1f"  # for a separator of several bytes, which neither parser takes
-_SAMPLE_BYTES = 1 << 22
-
-
-@dataclass(frozen=True)
-class _Text:
-    """UTF-8 text, with one byte between cells, of which the first `skip` lines are ignored."""
-
-    data: bytes
-    delimiter: str
-    skip: int
-
-    @classmethod
-    def split_at(cls, data: bytes, separator: str, skip: int) -> "_Text":
-        if len(separator.encode()) > 1:
-            return cls(data.replace(separator.encode(), _STAND_IN.encode()), _STAND_IN, skip)
-        return cls(data, separator, skip)
-
-    @property
-    def padded(self) -> bool:
-        """Whether spaces after a delimiter have to be dropped for the cells to come out right."""
-        head = self.data[:_SAMPLE_BYTES]
-        if self.delimiter == " ":
-            return b"  " in head or re.search(rb"(?m)^ | \r?$", head) is not None
-        return f'{self.delimiter} "'.encode() in head
-
-    @property
-    def escaped(self) -> bool:
-        """Whether a quote in a cell is written \\", as by R's write.table."""
-        return self.delimiter in " \t" and b'\\"' in self.data[:_SAMPLE_BYTES]
-
-    def records(self, strict: bool = True) -> Iterator[tuple[int, Row]]:
-        """Yield the number of its first line and the cells of each row that is not a blank line."""
-        stream = io.TextIOWrapper(io.BytesIO(self.data), "utf-8", "replace", newline="")
-        lines: Iterator[str] = islice(stream, self.skip, None)
-        if self.delimiter == " ":
-            lines = (line.strip() + "\n" for line in lines)
-        reader = csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            skipinitialspace=self.padded,
-            escapechar="\\" if self.escaped else None,
-            strict=strict,
-        )
-        line = self.skip + 1
-        try:
-            for row in reader:
-                if row and not (len(row) == 1 and row[0].isspace()):
-                    yield line, row
-                line = self.skip + reader.line_num + 1
-        except csv.Error as error:
-            if strict:
-                raise FileError(
-                    f"line {line}: a quote is unclosed or misplaced ({error})"
-                ) from None
-
-    def sample(self, strict: bool = True) -> list[tuple[int, Row]]:
-        return list(islice(self.records(strict), SAMPLE_ROWS))
+_STAND_IN = "\x1f"  # for a separator of several bytes, which Arrow does not take
+_LINE_END = r"\r\n?|\n"
 
 
 def read_delimited(
-    data: bytes,
-    options: ReadOptions,
-    wide: bool,
-    layout: Layout | None = None,
-    choose: Chooser | None = None,
+    data: bytes, options: ReadOptions, wide: bool, layout: Layout | None = None, quote: str = '"'
 ) -> Sheet:
     """Read UTF-8 text into columns of text. A `layout` that is not given is found."""
-    separator = options.separator or _choose_separator(data, options.skip)
-    text = _Text.split_at(data, separator, options.skip)
-    sample = text.sample()
-    layout = layout or find_layout([row for _, row in sample], options, wide)
-    if layout.start == len(sample):
-        raise FileError("there is a header, but there are no rows under it")
+    data = data[_past_lines(data, options.skip) :].rstrip(b"\r\n\x1a") + b"\n"
+    separator = options.separator or _choose_separator(_head(data))
+    data, dialect = _respelt(data, separator, quote, options.skip)
+    total, line = data.count(b"\n") or data.count(b"\r"), options.skip + 1
+    if layout is None:
+        rows = _first_rows(_head(data), dialect)
+        layout = find_layout(rows, total, options, wide)
+        line += sum(1 + len(re.findall(_LINE_END, "".join(row))) for row in rows[: layout.start])
+    require_size(total, layout.width)
+    data = data[_past_lines(data, line - options.skip - 1) :]
+    cells, odd = _parse(data, dialect, layout.width, options.n_threads != 1)
+    cells, remarks, faulty = _with_odd_rows(cells, odd, dialect, layout.names)
     names = layout.names or [""] * layout.width
+    if b"'" in data or "'" in "".join(names):
+        cells = pa.table(list(unguarded(cells.columns)), names)
+        names = next(unguarded([pa.chunked_array([names])])).to_pylist()
     sheet = Sheet(
-        cells=pa.table([pa.nulls(0)] * layout.width, names),
+        cells=cells.rename_columns(names),
         has_header=layout.names is not None,
-        notes=[f"{SEPARATORS.get(separator, repr(separator))}-separated", *layout.notes],
-        place=lambda row: f"line {next(islice(text.records(), layout.start + row, None))[0]}",
+        notes=[f"{SEPARATORS.get(separator, repr(separator))}-separated", *layout.notes, *remarks],
+        place=lambda row: f"line {line + _lines_above(cells[: row + 1])[row]}",
         separator=separator,
         decimal=options.decimal,
     )
-    needed: Sequence[int] = range(layout.width)
-    if choose is not None:
-        with suppress(FileError):  # the caller meets it again, once empty columns are gone
-            needed = choose(sheet)
-    first_line = sample[layout.start][0]
-    cells = _read_regular(text, layout.width, first_line, needed) or _read_irregular(text, layout)
-    return replace(sheet, cells=cells.rename_columns(names))
+    if faulty:
+        raise FileError(
+            f"{sheet.place(faulty.number - 1)}, column {min(faulty.actual_columns, len(names)) + 1}"
+            f": the row has {counted(faulty.actual_columns, 'cell')}, but the table has "
+            f"{counted(len(names), 'column')}; correct it, or quote any cell that holds a separator"
+        )
+    if wide and (blank := sheet.blank_rows()).any():  # Arrow reads a blank line as ",,"
+        lines = data.splitlines()
+        blank[blank] = [not lines[k].strip(b" ") for k in _lines_above(cells)[blank]]
+        return replace(sheet, cells=sheet.cells.take(pa.array(np.arange(len(blank)), mask=blank)))
+    return sheet
 
 
-def _choose_separator(data: bytes, skip: int) -> str:
-    """Return the separator under which the most rows are equally long.
+def _past_lines(data: bytes, count: int) -> int:
+    """Return the offset that follows so many lines, or all of them if there are fewer."""
+    ends = zip(range(count), re.finditer(_LINE_END.encode() + rb"|\Z", data), strict=False)
+    return max((end.end() for _, end in ends), default=0)
+
+
+def _head(data: bytes) -> bytes:
+    return data[: _past_lines(data[: 1 << 25], SAMPLE_ROWS)].decode(errors="ignore").encode()
+
+
+def _lines_above(cells: pa.Table) -> Any:
+    breaks = (pc.count_substring_regex(x, _LINE_END).fill_null(0).to_numpy() for x in cells.columns)
+    heights = 1 + sum(breaks)
+    return np.cumsum(heights) - heights
+
+
+def _respelt(data: bytes, separator: str, quote: str, skip: int | None) -> tuple[bytes, Any]:
+    """Return text with one byte between cells and with quotes doubled, and Arrow's options for it.
+
+    Arrow lets a misplaced quote swallow what follows, so quotes are checked unless `skip` is None.
+    """
+    if len(separator.encode()) > 1:
+        data, separator = data.replace(separator.encode(), _STAND_IN.encode()), _STAND_IN
+    q, s = quote, rf"\x{ord(separator):02x}"
+    cell = rf" *{q}(?:[^{q}]|{q}{q})*{q} *| *(?:[^{q}{s}\r\n ][^{s}\r\n]*)?"
+    piece, quoted = rf"(?:{cell})[{s}\r\n]", quote.encode() in data
+    if separator == " ":
+        data = data.replace(b"\t", b" ")
+    if quoted and skip is not None and (fitting := fitting_length(data, piece)) < len(data):
+        doubled = re.sub(rf"(\\\\)|\\({q})".encode(), rb"\1\2\2", data)  # as R and MySQL write
+        if fitting_length(doubled, piece) == len(doubled):
+            data = doubled
+        elif separator not in ",; " and data.count(quote.encode()) <= data.count(b"\n"):
+            quoted = False  # these separators are chosen so that no cell needs quotes
+        else:
+            raise FileError(
+                f"line {skip + line_at(data, fitting)}: a quote is unclosed or misplaced; close "
+                "it, or write it twice if it belongs to the cell"
+            )
+    padding = "(?m:^ +| +(?=\r?$)| +(?= ))" if separator == " " else rf"(?<={s}) +(?={q})"
+    signs = (b"  ", b"\n ", b" \n", b" \r") if separator == " " else (f"{separator} {q}".encode(),)
+    if any(sign in data for sign in signs) or data.startswith(b" "):
+        data = re.sub(rf"({q}[^{q}]*{q})|{padding}".encode(), rb"\1", data)
+    return data, {"delimiter": separator, "quote_char": quoted and q, "newlines_in_values": quoted}
+
+
+def _parse(data: bytes, dialect: Any, width: int, threads: bool = False) -> tuple[pa.Table, Any]:
+    """Return the rows that have `width` cells, and Arrow's account of each of the others."""
+    names, odd = [str(j) for j in range(width)], []
+
+    def set_aside(row: Any) -> str:
+        odd.append(row)
+        return "skip"
+
+    def read(block: int, handler: Any) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(use_threads=not handler, column_names=names, block_size=block),
+            pyarrow.csv.ParseOptions(
+                **dialect, ignore_empty_lines=False, invalid_row_handler=handler
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    if threads:  # on many threads, Arrow numbers no rows and takes none that is longer than a block
+        with suppress(pa.ArrowInvalid):
+            return read(min(max(1 << 20, 2048 * width), 1 << 30), None), odd
+    return read(min(len(data) + 1, 1 << 30), set_aside), odd
+
+
+def _first_rows(head: bytes, dialect: Any) -> list[Row]:
+    """Return rows of any lengths, by padding them to one, as far as a million cells go."""
+    lone, odd = _parse(head, dialect, 1)
+    sizes = {row.number - 1: row.actual_columns for row in odd}
+    widest = accumulate((sizes.get(i, 1) for i in range(len(lone) + len(odd))), max)
+    count = sum(i < 3 or i * width < 10**6 for i, width in enumerate(widest))
+    odd, found = [row for row in odd if row.number <= count], {}
+    if odd:
+        require_size(1, width := max(row.actual_columns for row in odd))
+        texts = (row.text + dialect["delimiter"] * (width - row.actual_columns) for row in odd)
+        cells = _parse("\n".join(texts).encode(), dialect, width)[0]
+        flat = pa.chunked_array([x for column in cells.columns for x in column.chunks], pa.string())
+        values = flat.to_pylist()
+        found = {x.number - 1: values[k :: len(cells)] for k, x in enumerate(odd[: len(cells)])}
+    singles = iter(lone[0].to_pylist())
+    return [found[i][: sizes[i]] if i in found else [next(singles, "")] for i in range(count)]
+
+
+def _with_odd_rows(
+    cells: pa.Table, odd: Any, dialect: Any, names: Row | None
+) -> tuple[pa.Table, list[str], Any]:
+    """Put rows of another length back: with the right separators at their ends, or else as nulls.
+
+    Return also a note on those that were remarks, and the first that was a faulty record.
+    """
+    if not odd:
+        return cells, [], None
+    delimiter, width, size = dialect["delimiter"], cells.num_columns, len(cells) + len(odd)
+    named = max((j + 1 for j, name in enumerate(names or []) if name.strip()), default=width)
+    order, mended, remarks, faulty = np.zeros(size, int), [], 0, None
+    order[np.delete(np.arange(size), [row.number - 1 for row in odd])] = np.arange(len(cells))
+    for k, row in enumerate(odd):
+        text, order[row.number - 1] = row.text.rstrip(delimiter + " "), -1
+        used = row.actual_columns - row.text[len(text) :].count(delimiter)
+        numbers = any(is_number(cell.strip("\"' ")) for cell in text.split(delimiter))
+        last = row.number - k > len(cells)  # no regular row follows
+        if text and used <= width and row.actual_columns >= named:
+            order[row.number - 1] = len(cells) + len(mended)
+            mended.append(text + delimiter * (width - used))
+        elif REMARK.match(text.lstrip('"')) or (not numbers and (used == 1 or last)):
+            remarks += bool(text)
+        elif last and (remarks or not "".join(x[-1].as_py() for x in cells.columns if len(x))):
+            remarks += 1  # it is set apart from the table
+        elif text:
+            faulty = faulty or row
+    if mended:
+        cells = pa.concat_tables([cells, _parse("\n".join(mended).encode(), dialect, width)[0]])
+    notes = [f"{counted(remarks, 'line')} of remarks skipped"] if remarks else []
+    return cells.take(pa.array(order, mask=order < 0)), notes, faulty
+
+
+def _choose_separator(head: bytes) -> str:
+    """Return the separator that gives the most rows of one length, above all rows with numbers.
 
     DuckDB's sniffer and csv.Sniffer both split 1,5;2,5 at the commas, and know no "::".
     """
-    head = data[:_SAMPLE_BYTES]
-    shares, has_numbers = {}, {}
-    for separator in SEPARATORS:
-        if separator.encode() in head:
-            rows = [row for _, row in _Text.split_at(head, separator, skip).sample(strict=False)]
-            width, count = usual_width(rows) if rows else (1, 0)
-            if width > 1 and 2 * sum(len(row) > 1 for row in rows) >= len(rows):
-                # R's header is one cell short, which is half as good as the right length.
-                shares[separator] = (count + (len(rows[0]) == width - 1) / 2) / len(rows)
-                has_numbers[separator] = 2 * sum(any(map(is_number, row)) for row in rows) > len(
-                    rows
-                )
-    spaces = shares.pop(" ", 0)
-    best = max(shares.values(), default=0)
-    # Labels are full of spaces, so those must split better than the others, and into numbers.
-    if spaces > best and (has_numbers[" "] or not shares):
-        return " "
-    # Titles and ragged rows must not decide, so the first that does nearly best is taken.
-    return next((separator for separator, share in shares.items() if share >= 0.6 * best), ",")
-
-
-def _read_regular(
-    text: _Text, width: int, first_line: int, needed: Sequence[int]
-) -> pa.Table | None:
-    if text.padded or text.escaped or width == 1:
-        return None
-    names = [str(j) for j in range(width)]
-    # Arrow fills a column that the file lacks with nulls, which cost nothing.
-    wanted = [name if j in needed else f"unused {j}" for j, name in enumerate(names)]
-    with suppress(pa.ArrowInvalid):
-        cells = pyarrow.csv.read_csv(
-            pa.py_buffer(text.data),
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=first_line - 1,
-                block_size=max(1 << 20, 2048 * width),
-            ),
-            pyarrow.csv.ParseOptions(delimiter=text.delimiter),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                check_utf8=False,
-                include_columns=wanted,
-                include_missing_columns=True,
-            ),
+    scores = {}
+    for separator in (x for x in SEPARATORS if x.encode() in head):
+        text, dialect = _respelt(head, separator, '"', None)
+        rows: Counter[int] = Counter()
+        for row in _parse(text or b"\n", dialect, 1)[1]:
+            cells = row.text[:200].split(dialect["delimiter"])
+            # Labels are full of spaces, and often end in a number.
+            numeric = sum(is_number(cell.strip('"')) for cell in cells[:12]) > (separator == " ")
+            rows[row.actual_columns] += 0 if REMARK.match(row.text) else 1 + numeric
+        # R's header is one cell short, which is half as good as the right length.
+        scores[separator] = max(
+            (n + (rows[size - 1] == 1) / 2 for size, n in rows.items()), default=0
         )
-        # Arrow lets an unclosed quote swallow the lines after it, so each line must be one row.
-        if b'"' not in text.data or _count_lines(text.data) - first_line < len(cells):
-            return cells
-    return None
-
-
-def _count_lines(data: bytes) -> int:
-    data = data.rstrip()
-    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
-    return 1 + data.count(b"\n") + lone_returns
-
-
-def _read_irregular(text: _Text, layout: Layout) -> pa.Table:
-    width = layout.width
-    named = max((j + 1 for j, name in enumerate(layout.names or []) if name.strip()), default=width)
-
-    def fitted(line: int, row: Row) -> Row:
-        """Allow a row more or fewer separators at its end, where no column is."""
-        if any(cell.strip() for cell in (row[width:] if len(row) >= named else row)):
-            raise FileError(
-                f"line {line}, column {min(len(row), width) + 1}: the row has "
-                f"{counted(len(row), 'cell')}, but the table has {counted(named, 'column')}"
-            )
-        return (row + [""] * width)[:width]
-
-    records = islice(text.records(), layout.start, None)
-    rows = (row if len(row) == width else fitted(line, row) for line, row in records)
-    batches, names = [], [str(j) for j in range(width)]
-    while batch := list(islice(rows, max(1000, 100_000 // width))):
-        columns = [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
-        batches.append(pa.record_batch(columns, names))
-    return pa.Table.from_batches(batches)
+    best = max(scores.values(), default=0)
+    # Titles and ragged rows must not decide, so the first that does nearly best is taken.
+    chosen = next((x for x, score in scores.items() if score >= 0.6 * best > 0), ",")
+    return " " if chosen == "," and scores.get(" ", 0) > scores.get(",", 0) else chosen

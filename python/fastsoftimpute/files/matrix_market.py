@@ -8,52 +8,60 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.arrays import Floats
-from ..core.incomplete import Incomplete, require_dense_fits
-from .sheet import FileError, Sheet
+from ..core.incomplete import Incomplete
+from .options import ReadOptions
+from .sheet import FileError, Sheet, fitting_length, line_at, require_size
 
 _BANNER = re.compile(rb"\s*%?%MatrixMarket([^\r\n]*)(\s*%[^\r\n]*)*", re.IGNORECASE)
+_WHOLE = r"[-+]?\d+"
+_REAL = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan))"
 
 
 def is_matrix_market(data: bytes) -> bool:
     return _BANNER.match(data) is not None
 
 
-def read_matrix_market(data: bytes, wide: bool) -> Sheet:
+def read_matrix_market(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
     """Return the matrix as a grid if `wide`, or else as the columns row, column and value.
 
     A symmetric file gives both triangles. Rows and columns count from 1, as in the file.
     """
     import scipy.io
+    from threadpoolctl import threadpool_limits
 
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip() + b"\n"
     banner = _BANNER.match(data)
     assert banner is not None
     kind = banner[1].decode().lower().split()
     if "complex" in kind:
         raise FileError("the matrix is complex; only real numbers can be completed")
-    # SciPy reads 12x as 12 and 1,5 as 1, and the integer 1.5 as 1.
-    foreign = rb"[^-+0-9\s]" if "integer" in kind else rb"[^-+0-9\s.eE]"
-    stray = re.compile(foreign).search(data, banner.end())
-    if stray:
-        lines = data[: stray.start()].split(b"\n")
-        text = (lines[-1] + data[stray.start() : stray.start() + 40]).split(b"\n")[0]
+    # SciPy reads 4-2 as 4, 1,5 as 1 and the integer 1.5 as 1, and it takes no plus sign.
+    size, _, entries = data[banner.end() :].lstrip().partition(b"\n")
+    value = [] if "pattern" in kind else [_WHOLE if "integer" in kind else _REAL]
+    entry = r"[ \t]+".join([r"\d+"] * 2 * ("coordinate" in kind) + value)
+    if rest := entries[fitting_length(entries, rf"[ \t]*(?:{entry})?[ \t]*\n") :]:
+        text = rest[:60].split(b"\n")[0].decode(errors="replace")
         raise FileError(
-            f"line {len(lines)}: {text.decode(errors='replace')!r} is not a valid entry"
+            f"line {line_at(data, len(data) - len(rest))}: {text!r} is not an entry of a "
+            f"MatrixMarket {' '.join(kind)}; correct it"
         )
-    body = f"%%MatrixMarket {' '.join(kind)}".encode() + data[banner.end(1) :].rstrip() + b"\n"
+    head = f"%%MatrixMarket {' '.join(kind)}\n".encode() + size + b"\n"
+    body = head + re.sub(rb"\+(?<![eE]\+)", b"", entries)
     try:
-        if scipy.io.mminfo(io.BytesIO(body))[2] > len(body) * 2:
+        n_rows, n_columns, count = scipy.io.mminfo(io.BytesIO(body))[:3]
+        require_size(*((n_rows, n_columns) if wide else (count, 1)))
+        if count > len(body) * 2:
             raise ValueError("its size line promises more entries than it has")
-        matrix = scipy.io.mmread(io.BytesIO(body))
+        with threadpool_limits(1 if options.n_threads == 1 else None):
+            matrix = scipy.io.mmread(io.BytesIO(body))
+        grid = Incomplete(matrix).to_dense() if wide else None
     except (ValueError, OverflowError) as error:
-        raise FileError(f"not a valid MatrixMarket file: {error}") from None
+        raise FileError(f"cannot read this MatrixMarket file: {error}") from None
 
     notes = [f"MatrixMarket {' '.join(kind[1:])}"]
-    if wide:
+    if grid is not None:
         if "pattern" in kind:
-            raise FileError("a MatrixMarket pattern has no values")
-        require_dense_fits(matrix.shape)
-        grid = Incomplete(matrix).to_dense()
+            raise FileError("a MatrixMarket pattern has no values; `fit` reads it as choices")
         cells = pa.table(list(grid.T), [""] * grid.shape[1])
         return Sheet(cells=cells, has_header=False, notes=notes, is_matrix=True, is_data_only=True)
     if isinstance(matrix, np.ndarray):
@@ -64,11 +72,16 @@ def read_matrix_market(data: bytes, wide: bool) -> Sheet:
     return Sheet(
         cells=cells.select([0, 1]) if "pattern" in kind else cells,
         notes=notes,
+        is_data_only=True,
         place=lambda row: f"entry {row + 1}",
     )
 
 
 def write_matrix_market(values: Floats, file: IO[bytes]) -> None:
+    """Write an array, or coordinates if there are gaps, for which the format has no mark."""
     import scipy.io
+    import scipy.sparse
 
-    scipy.io.mmwrite(file, values, symmetry="general")
+    seen = ~np.isnan(values)
+    entries = scipy.sparse.coo_array((values[seen], np.nonzero(seen)), values.shape)
+    scipy.io.mmwrite(file, values if seen.all() else entries, symmetry="general")

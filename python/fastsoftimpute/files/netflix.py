@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .delimited import read_delimited
-from .header import Layout
+from .layout import Layout
 from .options import ReadOptions
 from .sheet import Sheet, as_mask
 
@@ -20,14 +20,16 @@ def is_netflix(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def read_netflix(data: bytes) -> Sheet:
+def read_netflix(data: bytes, options: ReadOptions) -> Sheet:
     """Return the columns user, movie and, where the file has them, rating and date."""
     start = _START.match(data)
     assert start is not None
     fields = start[1].split(b",")
     # Padded with commas, a movie's line is a row like any other, and line numbers stay true.
     padded = re.sub(rb":[ \t]*(?=[\r\n]|\Z)", b":" + b"," * (len(fields) - 1), data)
-    sheet = read_delimited(padded, ReadOptions(separator=","), False, Layout(0, None, len(fields)))
+    layout = Layout(0, 0, None, len(fields), [])
+    sheet = read_delimited(padded, replace(options, separator=","), False, layout)
+    sheet = sheet.without(sheet.blank_rows())
     first = sheet.cells.column(0)
     opens = as_mask(pc.ends_with(first, ":"))
     movies = pc.utf8_trim(first.filter(opens), ": ").combine_chunks()

@@ -1,21 +1,27 @@
-"""Numbers and gaps, as people type them."""
+"""Numbers and gaps, as people and statistical offices type them."""
 
 import re
+from collections.abc import Container, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats
-from .sheet import Column, Mask, Sheet, as_mask, is_text
+from .sheet import Column, Mask, Sheet, as_mask, in_batches, is_numeric, is_text, matches
 
 # Compared in lower case, and only in columns of numbers: the label NA is Namibia.
 GAPS = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "\\n", "#n/a", "#na", "#nv"}
-    | {".", "..", "...", "…", "?", "-", "--", "–", "—"}
+    | {".", "..", "...", "…", "?", "-", "--", "–", "—", ":"}
 )
+# The status of a value, such as p for provisional. The letters of k, m, g and l are left to units.
+STATUS = r"\s+[(\[]?[bcdefnprsuz]{1,3}[)\]]?$"
+_GAP_WITH_STATUS = r"^:\s*@?[a-zA-Z]{1,3}$"
+LIST = r"^\s*-?\d[\d.eE+-]*((\s*[;|]\s*-?\d[\d.eE+-]*)+|(,\s*\d+){2,})\s*$"
 
 _SPACERS = " \u00a0\u202f\u2009'’"
 _GROUPERS = {".": "," + _SPACERS, ",": "." + _SPACERS}
@@ -47,16 +53,16 @@ def decimal_mark(sheet: Sheet, columns: list[Column]) -> str:
     if sheet.decimal:
         return sheet.decimal
     chunks = [chunk for column in columns if is_text(column) for chunk in column.chunks]
-    text = pa.chunked_array([chunk.cast(pa.string()) for chunk in chunks], pa.string())
+    text = pa.chunked_array(chunks, pa.string())
 
     def holding(mark: str) -> Column:
         return pc.utf8_trim_whitespace(text.filter(pc.match_substring(text, mark)))
 
     commas = holding(",")
-    if sheet.separator != ";" and not (_fits(commas, ",") | _fits(commas, ".")).any():
+    if sheet.separator != ";" and not matches(commas, _EITHER.pattern).any():
         return "."
     marked = pa.chunked_array(commas.chunks + holding(".").chunks, pa.string())
-    point, comma = _fits(marked, "."), _fits(marked, ",")
+    point, comma = (matches(marked, _PATTERNS[mark]) for mark in ".,")
     if (point != comma).any():
         return "." if point.sum() >= comma.sum() else ","
     if not point.any() or sheet.separator == ",":
@@ -83,11 +89,18 @@ class Parsed:
         values: NaN in gaps, and where `other` is true.
         other: Which cells hold something that is neither a finite number nor a gap.
         plain: For a text column, its numbers with a decimal point and no grouping.
+        flagged: Which numbers had a status letter, if any did.
+        limits: 0.2 where a cell is "<0.2", which is a gap, and NaN elsewhere; or None.
     """
 
     values: Floats
     other: Mask
     plain: Column | None = None
+    flagged: Mask | None = None
+    limits: Floats | None = None
+
+    def __getitem__(self, rows: slice) -> "Parsed":
+        return Parsed(*(None if x is None else x[rows] for x in vars(self).values()))  # type: ignore[arg-type]
 
     @property
     def observed(self) -> Mask:
@@ -98,51 +111,76 @@ class Parsed:
         return ~(self.observed | self.other)
 
 
-def parse(column: Column, mark: str, more_gaps: list[str]) -> Parsed:
-    """Read a column of any type as numbers, with the decimal mark given."""
-    kind, plain = column.type, None
-    other = np.zeros(len(column), dtype=bool)
-    if is_text(column):
-        text = pc.utf8_trim_whitespace(column)
-        gaps = pa.array([*GAPS, *(gap.strip().lower() for gap in more_gaps)], kind)
-        text = pc.if_else(pc.is_in(pc.ascii_lower(text), gaps), None, text)
-        plain, values = _convert(text, mark)
-        other = as_mask(pc.is_valid(text)) & np.isnan(values)
-    elif pa.types.is_decimal(kind):  # through text, which rounds correctly
-        values = np.asarray(pc.cast(pc.cast(column, pa.string()), pa.float64()))
-    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind):
-        values = np.asarray(pc.cast(column, pa.float64(), safe=False))
-    else:
-        return Parsed(np.full(len(column), np.nan), as_mask(pc.is_valid(column)))
+def parse(columns: Sequence[Column], mark: str, more_gaps: Sequence[str]) -> list[Parsed]:
+    """Read columns of any type as numbers, with the decimal mark given."""
     codes = [code for code in map(rough_value, more_gaps) if code is not None]  # such as -999
-    infinite = np.isinf(values)
-    values = np.where(infinite | np.isin(values, codes), np.nan, values)
-    return Parsed(values, other | infinite, plain)
+    gaps = [*GAPS, *(gap.strip().lower() for gap in more_gaps)]
+
+    def parse_cells(cells: Column) -> Parsed:
+        if pa.types.is_decimal(cells.type):  # through text, which rounds correctly
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        if is_text(cells):
+            found = _parse_text(cells, mark, gaps)
+        elif is_numeric(cells) or pa.types.is_null(cells.type):
+            values = np.asarray(cells.cast(pa.float64(), safe=False))
+            found = Parsed(values, np.zeros(len(cells), bool))
+        else:
+            return Parsed(np.full(len(cells), np.nan), as_mask(pc.is_valid(cells)))
+        infinite = np.isinf(found.values)
+        values = np.where(infinite | np.isin(found.values, codes), np.nan, found.values)
+        return replace(found, values=values, other=found.other | infinite)
+
+    return list(in_batches(parse_cells, columns))
 
 
-def _convert(text: Column, mark: str) -> tuple[Column, Floats]:
-    """Return the numbers as plain text and as floats, with null and NaN for anything else."""
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):  # most columns need no regular expression
-            return text, np.asarray(pc.cast(text, pa.float64()))
-    text = pc.if_else(_fits(text, mark), text, None)
-    text = pc.replace_substring_regex(text, f"[{_GROUPERS[mark]}]", "")
-    text = pc.replace_substring(pc.replace_substring(text, mark, "."), "−", "-")
-    return text, np.asarray(pc.cast(text, pa.float64()))
+def _parse_text(cells: Column, mark: str, gaps: list[str]) -> Parsed:
+    text = pc.utf8_trim_whitespace(cells)
+    text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(gaps)), None, text)
+    if mark == "." and (values := as_plain_numbers(text)) is not None:
+        return Parsed(np.asarray(values), np.zeros(len(text), bool), text)
+    bare = pc.replace_substring_regex(text, rf"^<\s*|{STATUS}", "")
+    plain = pc.if_else(matches(bare, _PATTERNS[mark]), bare, None)
+    plain = pc.replace_substring_regex(plain, f"[{_GROUPERS[mark]}]", "")
+    plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")
+    values = np.asarray(plain.cast(pa.float64()))
+    other = as_mask(pc.is_valid(text)) & np.isnan(values) & ~matches(text, _GAP_WITH_STATUS)
+    below = as_mask(pc.starts_with(text, "<")) & ~other
+    flagged = as_mask(pc.not_equal(text, bare)) & ~np.isnan(values) & ~below
+    limits = np.where(below, values, np.nan) if below.any() else None
+    return Parsed(np.where(below, np.nan, values), other, plain, flagged, limits)
 
 
-def _fits(text: Column, mark: str) -> Mask:
-    return as_mask(pc.match_substring_regex(text, _PATTERNS[mark]))
+def as_plain_numbers(text: Column) -> Column | None:
+    """Return floats if Arrow can read every cell, as it mostly can. It is slow to fail."""
+    with suppress(pa.ArrowInvalid):
+        text[:100].cast(pa.float64(), safe=False)
+        return text.cast(pa.float64(), safe=False)
+    return None
 
 
-def with_types(sheet: Sheet) -> pa.Table:
-    """Return the cells for a format that has types.
+def decimals(values: Floats) -> NDArray[np.int64]:
+    """Return for each column the fewest decimal places that hold its values, or 15 if none do."""
+    places = np.full(values.shape[1], 15)
+    for count in range(15):
+        fitting = np.flatnonzero(places > count)
+        for rows in (values[:20], values):  # the first rule most counts out
+            with np.errstate(all="ignore"):
+                part = rows[:, fitting]
+                fitting = fitting[~np.any(np.abs(np.round(part, count) - part) > 0, axis=0)]
+        places[fitting] = count
+    return places
+
+
+def with_types(sheet: Sheet, left: Container[int] = ()) -> pa.Table:
+    """Return the cells for a format that has types, but for the columns that are `left`.
 
     Delimited text has none, so its columns become numbers where those print as they were typed.
     """
     if sheet.separator is None:
         return sheet.cells
-    return pa.table([_typed(column) for column in sheet.cells.columns], sheet.cells.column_names)
+    columns = enumerate(sheet.cells.columns)
+    typed = [x if j in left or not is_text(x) else _typed(x) for j, x in columns]
+    return pa.table(typed, sheet.cells.column_names)
 
 
 def _typed(column: Column) -> Column:

@@ -17,6 +17,7 @@ class ReadOptions:
         gaps: More texts that stand for a missing number.
         sheet: The name of a workbook's sheet.
         encoding: The name of a Python codec.
+        n_threads: 1 reads on the calling thread. Any other number uses PyArrow's pool.
     """
 
     separator: str | None = None
@@ -26,6 +27,7 @@ class ReadOptions:
     gaps: Sequence[str] = ()
     sheet: str | None = None
     encoding: str | None = None
+    n_threads: int | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -5,20 +5,23 @@ from typing import IO
 
 import pyarrow as pa
 
-from .sheet import FileError, Sheet
+from .options import ReadOptions
+from .sheet import FileError, Sheet, require_size
 
 
-def read_parquet(data: bytes) -> Sheet:
+def read_parquet(data: bytes, options: ReadOptions) -> Sheet:
     import pyarrow.parquet
 
     try:
-        cells = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+        require_size(file.metadata.num_rows, file.metadata.num_columns)
+        cells = file.read(use_threads=options.n_threads != 1)
         index_columns(cells)  # fails if pandas' notes are damaged
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise FileError(f"not a readable Parquet file ({error})") from None
+        raise FileError(f"cannot read this Parquet file: {error}") from None
     for j, field in enumerate(cells.schema):
-        if pa.types.is_string_view(field.type):  # which few of Arrow's functions take
-            cells = cells.set_column(j, field.name, cells.column(j).cast(pa.large_string()))
+        if field.type in (pa.string_view(), pa.large_string()):  # one type of text serves all
+            cells = cells.set_column(j, field.name, cells.column(j).cast(pa.string()))
     return Sheet(cells=cells, notes=["Parquet"], is_data_only=True)
 
 

@@ -1,34 +1,36 @@
-"""What the name of a column says about its contents."""
+"""Which columns of a list are the user, the item, the value and the time."""
 
 import re
-from typing import Literal
+from collections.abc import Callable
 
-from .sheet import words
+import pyarrow as pa
 
-Role = Literal["user", "item", "rating"]
+from ..core.labels import label_kind, noun, words
+from .numbers import parse
+from .sheet import FileError, Sheet, as_text, listed, matches
 
-_ROLES: dict[Role, str] = {
-    "user": "user|uid|username|customer|cust|reviewer|rater|member|client|visitor|row",
-    "item": "item|iid|movie|film|product|book|isbn|asin|song|track|artist|anime|game|joke|business"
-    "|article|recipe|col|column",
-    "rating": "rating|score|stars|value|overall|grade|vote",
+PARTS = "user", "item", "rating"
+_IDS = {
+    "user": "user|uid|customer|member|client|visitor|reviewer|rater|row",
+    "item": "item|iid|product|movie|book|isbn|article|song|track|artist|col|column",
 }
-_KEYS = {"id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "fips", "isbn", "phone"}
-_KEYS_ALONE = {"index", "row", "rownames", "name", "label", "subject", "patient"}
-_KEYS_ALONE |= {"participant", "respondent", "sample", "user", "customer", "item", "sku", "seqn"}
-_TIMES = {"date", "datetime", "timestamp"}
-_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks", "description"}
+_NOUNS = {
+    "rating": "ratings?|score|stars|value|grade|vote",
+    "count": "counts?|(play|click|view|visit|purchase)(s|count)|quantity|qty|weight",
+    "time": "ts|time|timestamp|datetime|date|at|epoch",
+    "price": r"\w*price|cost|amount|revenue|spend",
+}
+DATE = r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b"
 
 
-def role(name: str) -> Role | None:
-    """Return the part that a column of this name plays in a list of ratings."""
-    parts = words(name)
-    for part, pattern in _ROLES.items():
-        # "Book-Rating" is a rating and "movie_id" an item, but "rating_date" and "user_age" not.
-        tested = "".join(parts[-1:] if part == "rating" else parts)
-        if re.fullmatch(f"({pattern})(s|_?id|idx|index|name|key|no|title)?", tested):
+def role(name: str) -> str | None:
+    """Return the part that a name suggests: "movie_id" is an item, but "user_age" is no user."""
+    for part, pattern in _IDS.items():
+        if re.fullmatch(f"({pattern})(s|id|idx|index|name|key|no|title)?", "".join(words(name))):
             return part
-    return None
+    return next(
+        (part for part, pattern in _NOUNS.items() if re.fullmatch(pattern, noun(name))), None
+    )
 
 
 def is_row_names(name: str) -> bool:
@@ -36,30 +38,84 @@ def is_row_names(name: str) -> bool:
     return re.fullmatch(r"|Unnamed: 0|\.\.\.1|__index_level_\d+__", name.strip()) is not None
 
 
-def is_key(name: str) -> bool:
-    """Return whether a column of this name identifies rows, even if it holds numbers."""
-    parts = words(name) or [""]
-    if parts[-1] in _KEYS or parts[0] == "id" or "".join(parts) in _KEYS_ALONE:
-        return True
-    return len(parts) == 1 and parts[0].endswith("id") and parts[0][:-2] in _KEYS_ALONE
+def is_corner(name: str) -> bool:
+    """Return whether a row that starts so is a header, even if the rest of it is numbers."""
+    return bool(role(name)) or noun(name) in ("id", "code", "name", "index", "sample", "subject")
 
 
-def is_time(name: str) -> bool:
-    return not _TIMES.isdisjoint(words(name))
+class Roles:
+    """Judges a sheet's columns by their first values and by their names."""
 
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.names = sheet, sheet.cells.column_names
+        self.columns = sheet.cells.slice(0, 1000).columns
+        self.named = [role(name) for name in self.names]
 
-def is_remark(name: str) -> bool:
-    return not _REMARKS.isdisjoint(words(name))
+    def ids(self, usage: str) -> list[int]:
+        """Return the user's and the item's column: by name, or else the likeliest in order."""
+        chosen = {part: j for part in _IDS if (j := self._called(part, usage)) is not None}
+        needed = [part for part in _IDS if part not in chosen]
+        spare = [j for j, part in enumerate(self.named) if part in (None, "time")] if needed else []
+        after = max(chosen.values(), default=-1)
+        unlikely: tuple[Callable[[int], bool], ...] = (
+            lambda j: self.sheet.has_header and is_row_names(self.names[j]),
+            lambda j: self.names[j].lower() in ("id", "index"),
+            lambda j: bool(chosen) and noun(self.names[j]) != "id",
+            lambda j: j < after,
+        )
+        for test in unlikely:
+            likely = [j for j in spare if not test(j)]
+            spare = likely if len(likely) >= len(needed) else spare
+        timeless = [j for j in spare if not self.is_time(j, epochs=False)]
+        if len(needed) == 2 and len(spare) > 2 and spare[1] not in timeless:  # as in a panel
+            if len(timeless) > 2:
+                raise FileError(f"{self.names[spare[1]]} may or may not be the item; give {usage}")
+            timeless.insert(1, spare[1])
+        if len(timeless) < len(needed):
+            raise FileError(
+                f"expected a user and an item, but found only {listed(self.sheet.titles())} "
+                f"({', '.join(self.sheet.notes)}); give --separator or {usage}"
+            )
+        if len(needed) == 2 and len(timeless) > 7:
+            raise FileError(
+                f"cannot tell which of the {len(self.names)} columns is the user; give {usage}, "
+                "or use `impute` for a table with a column for each item"
+            )
+        chosen.update(zip(needed, timeless, strict=False))
+        return [chosen["user"], chosen["item"]]
 
+    def value(self, ids: list[int], usage: str) -> int | None:
+        """Return the column of ratings or counts, if there is one."""
+        if (named := self._called("rating", usage)) is not None:
+            return named
+        spare = [j for j, x in enumerate(self.named) if x in ("count", None) and j not in ids]
+        for j in sorted(spare, key=lambda j: (self.named[j] is None, j < max(ids))):
+            name, found = self.names[j], parse([self.columns[j]], self.sheet.decimal or ".", ())[0]
+            numeric = matches(as_text(self.columns[j]), r"^\s*[-+−]?[\d.,]+([eE].\d+)?\s*$")
+            label = label_kind(name, found.values) or (self.sheet.has_header and is_row_names(name))
+            unlikely = label or self.is_time(j) or numeric.sum() <= (found.other & ~numeric).sum()
+            if not unlikely and (self.named[j] or not any(self._follows(j, k) for k in ids)):
+                return j
+        return None
 
-def is_total(label: str) -> bool:
-    """Return whether a row with this label sums up the rows above it."""
-    return "".join(words(label)) in {"total", "totals", "grandtotal", "sum", "average", "mean"}
+    def is_time(self, j: int, epochs: bool = True) -> bool:
+        """Seconds or their fractions since 1970 look like ids, so `epochs` may be left aside."""
+        if pa.types.is_temporal(self.columns[j].type) or self.named[j] == "time":
+            return True
+        pattern = DATE + (r"|^\s*([3-9]|[12]\d)\d{8}(\d{3})*(\.\d*)?\s*$" if epochs else "")
+        numbered = self.named[j] or noun(self.names[j]) == "id"
+        return not numbered and bool(matches(as_text(self.columns[j]), pattern).mean() > 0.9)
 
+    def _follows(self, j: int, key: int) -> bool:
+        """Return whether column j varies, but never within an id, as a price or an age does."""
+        ids, values = (as_text(self.columns[k]).to_pylist() for k in (key, j))
+        pairs = set(zip(ids, values, strict=True))
+        return len(pairs) == len(set(ids)) < len(ids) - 20 and len(set(values)) > 2
 
-def is_footnote(label: str) -> bool:
-    """Return whether a row with this label and no other cell is a remark under the table."""
-    return (
-        re.match(r"\s*([*#©]|(source|note|data from|last updated)[^:]*:)", label.lower())
-        is not None
-    )
+    def _called(self, part: str, usage: str) -> int | None:
+        rivals = [j for j, x in enumerate(self.named) if x == part]
+        rivals = [j for j in rivals if noun(self.names[j]).endswith(("id", "rating"))] or rivals
+        if len(rivals) > 1:
+            names = " or ".join(self.names[j] for j in rivals)
+            raise FileError(f"the {part} may be {names}; give {usage}")
+        return rivals[0] if rivals else None

@@ -1,8 +1,9 @@
 """A file's cells as named columns, each cell traceable to its place in the file."""
 
-import re
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
-Chooser = Callable[["Sheet"], Sequence[int]]
 Column = Any  # a pyarrow.ChunkedArray
+
+MAX_CELLS, MAX_COLUMNS = 10**9, 10**6
+_BATCH_CELLS = 1 << 17
 
 
 class FileError(ValueError):
     """A file is malformed or ambiguous. The message names the place and the remedy."""
+
+
+class NoRows(FileError):
+    """A file holds no record, which is no fault in one part among many."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +32,7 @@ class Sheet:
 
     Attributes:
         cells: The columns under the file's own names, which may be empty or repeat. Those of a text
-            file hold the text as typed.
+            file hold the text as typed, and are null where a line is blank or a remark.
         has_header: Whether the file named its columns.
         notes: How the file was understood, in short phrases.
         place: Says where a row of `cells` stands in the file, as in "line 12". It may be slow.
@@ -101,6 +108,51 @@ class Sheet:
         )
 
 
+def require_size(rows: int, columns: int, most: int = MAX_CELLS) -> None:
+    """Refuse a grid before memory is spent on it."""
+    if rows * columns > most or columns > MAX_COLUMNS:
+        raise FileError(
+            f"{rows:,} rows by {columns:,} columns are past the limit of {most:,} cells or "
+            f"{MAX_COLUMNS:,} columns; delete any stray cell or wrong size, or split the file"
+        )
+
+
+def in_batches(function: Callable[[Column], Any], columns: Sequence[Column]) -> Iterator[Any]:
+    """Yield a function of each column, cell by cell. Short columns of one type share a call."""
+    rows = len(columns[0]) if columns else 0
+    step = max(1, _BATCH_CELLS // max(rows, 1))
+    for kind, alike in groupby(columns, lambda column: column.type):
+        group = list(alike)
+        for batch in (group[k : k + step] for k in range(0, len(group), step)):
+            stack = pa.chunked_array([chunk for x in batch for chunk in x.chunks], kind)
+            result = function(stack.combine_chunks() if len(batch) > 1 else stack)
+            yield from (result[k * rows : (k + 1) * rows] for k in range(len(batch)))
+
+
+def as_text(column: Column) -> Column:
+    """Return cells of any type as text. A float is the same number when read back as a double."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_floating(column.type):
+        column = column.cast(pa.float64())
+    if is_text(column) or is_numeric(column):
+        return column.cast(pa.string())
+    return pa.array([None if x is None else _text(x) for x in column.to_pylist()], pa.string())
+
+
+def _text(cell: Any) -> str:
+    if not isinstance(cell, bytes):
+        return str(cell)
+    text = cell.decode(errors="surrogateescape")
+    if text.isprintable():
+        return text
+    return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
+
+
+def is_numeric(column: Column) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
 def is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
@@ -115,9 +167,18 @@ def as_mask(flags: Column, null: bool = False) -> Mask:
     return np.asarray(pc.fill_null(flags, null), dtype=bool)
 
 
-def words(name: str) -> list[str]:
-    """Split a column's name: "userId", "User ID" and "user_id" all give ["user", "id"]."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+def matches(text: Column, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(text, pattern))
+
+
+def fitting_length(data: bytes, piece: str) -> int:
+    """Return how many bytes at the start are repeats of a pattern. RE2 takes linear time."""
+    rest = pc.replace_substring_regex(pa.scalar(data, pa.large_binary()), rf"\A(?:{piece})*", "")
+    return len(data) - len(rest.as_buffer())
+
+
+def line_at(data: bytes, offset: int) -> int:
+    return len((data[:offset] + b".").splitlines())
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -4,18 +4,35 @@ import datetime
 import decimal
 import io
 import math
+import re
 import warnings
 from collections.abc import Sequence
 from typing import IO, Any
 
 import pyarrow as pa
 
-from .header import SAMPLE_ROWS, find_layout
+from .layout import SAMPLE_ROWS, find_layout
 from .numbers import is_number
 from .options import ReadOptions
-from .sheet import FileError, Sheet, listed
+from .sheet import FileError, Sheet, as_text, listed, require_size
 
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_576, 16_384, 32_767  # Excel's limits
+_MOST_CELLS = 10**8  # of a sheet that is read: calamine keeps the empty ones too
+_FIRST_DAY = datetime.date(1900, 3, 1)  # Excel has no earlier dates, or has them wrong
+_DATE_FORMATS = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+
+
+def require_extent(xml: bytes) -> None:
+    """Refuse a sheet of an xlsx file whose filled cells lie too far apart."""
+    if cells := re.findall(rb' r="([A-Z]{1,7})(\d{1,12})"[^>/]*>', xml):
+        letters = max({column for column, _ in cells}, key=lambda x: (len(x), x))
+        width = sum((letter - 64) * 26**k for k, letter in enumerate(letters[::-1]))
+        require_size(max(int(row) for _, row in cells), width, _MOST_CELLS)
 
 
 def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
@@ -28,9 +45,7 @@ def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
         names = [about.name for about in book.sheets_metadata if about.visible == visible]
         if options.sheet is not None:
             names = [n for n in book.sheet_names if n.casefold() == options.sheet.casefold()]
-        with (
-            warnings.catch_warnings()
-        ):  # about merged cells, by a keyword that 3.10's release lacks
+        with warnings.catch_warnings():  # about a keyword that the release for Python 3.10 lacks
             warnings.simplefilter("ignore", DeprecationWarning)
             grids = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
     except calamine.CalamineError as error:
@@ -52,10 +67,15 @@ def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
         (next(j for j, x in enumerate([*row, 0]) if x != "") for row in grid[top:]), default=0
     )
     grid = [row[left:] for row in grid[top:]]
-    sample = [[_as_text(x, mark) for x in row] for row in grid[:SAMPLE_ROWS]]
-    layout = find_layout(sample, options, wide)
-    if layout.start == len(grid):
-        raise FileError("there is a header, but there are no rows under it")
+    sample = (
+        [
+            [_as_text(x, mark) for x in row]
+            for row in grid[: min(SAMPLE_ROWS, 10**6 // len(grid[0]))]
+        ]
+        if grid
+        else []
+    )
+    layout = find_layout(sample, len(grid), options, wide)
     columns = [_as_column(cells, mark) for cells in zip(*grid[layout.start :], strict=True)]
     return Sheet(
         cells=pa.table(columns, layout.names or [""] * layout.width),
@@ -63,14 +83,13 @@ def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
         notes=[f"sheet {tables[0]!r}", *layout.notes],
         place=lambda row: f"row {top + layout.start + row + 1}",
         decimal=mark,
-        header_cells=grid[layout.titles] if layout.names == sample[layout.titles] else (),
+        header_cells=grid[layout.header] if layout.names == sample[layout.header] else (),
         left_margin=left,
     )
 
 
 def _has_numbers(grid: list[list[Any]]) -> bool:
-    rows = grid[:SAMPLE_ROWS]
-    return sum(any(is_number(_as_text(x, ".")) for x in row) for row in rows) > 1
+    return sum(any(is_number(_as_text(x, ".")) for x in row) for row in grid[:SAMPLE_ROWS]) > 1
 
 
 def _as_text(cell: Any, mark: str) -> str:
@@ -108,29 +127,31 @@ def write_workbook(cells: pa.Table, file: IO[bytes], header: Sequence[Any]) -> N
     buffer = io.BytesIO()  # XlsxWriter's own errors would hide a full disk
     book = xlsxwriter.Workbook(buffer, {"in_memory": True, "remove_timezone": True})
     sheet = book.add_worksheet()
-    formats = {
-        datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
-        datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        datetime.time: book.add_format({"num_format": "hh:mm:ss"}),
-        datetime.timedelta: book.add_format({"num_format": "[h]:mm:ss"}),
-    }
+    styles = {kind: book.add_format({"num_format": x}) for kind, x in _DATE_FORMATS.items()}
     for j, column in enumerate(cells.columns):
+        if pa.types.is_timestamp(column.type):  # Python's own times have no nanoseconds
+            column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
+        elif pa.types.is_binary(column.type) or pa.types.is_fixed_size_binary(column.type):
+            column = as_text(column)
         for i, value in enumerate([*header[j : j + 1], *column.to_pylist()]):
-            style = next((formats[kind] for kind in type(value).__mro__ if kind in formats), None)
             if value is None or value == "" or value != value:
                 continue
             if isinstance(value, bool):
                 sheet.write_boolean(i, j, value)
-            elif style is not None:
-                sheet.write_datetime(i, j, value, style)
             elif _fits_a_float(value):
                 sheet.write_number(i, j, _Exact(value))
+            elif type(value) in styles and not _is_too_early(value):
+                sheet.write_datetime(i, j, value, styles[type(value)])
             elif len(str(value)) <= MAX_TEXT:
                 sheet.write_string(i, j, str(value))
             else:
-                raise ValueError(f"column {j + 1} has a text longer than an xlsx cell can hold")
+                raise ValueError(f"column {j + 1} has a text too long for xlsx; write .csv")
     book.close()
     file.write(buffer.getbuffer())
+
+
+def _is_too_early(time: Any) -> bool:
+    return isinstance(time, datetime.date) and time.toordinal() < _FIRST_DAY.toordinal()
 
 
 def _fits_a_float(value: Any) -> bool:

@@ -1,27 +1,25 @@
 """Writing columns in the format that a file's name asks for."""
 
 import bz2
-import csv
 import gzip
 import lzma
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from ..core.atomic import FilePath, replacing
 from . import workbook
 from .matrix_market import write_matrix_market
+from .numbers import as_plain_numbers
 from .parquet import write_parquet
-from .sheet import Column, Sheet, is_text, listed
+from .sheet import Column, Sheet, as_text, in_batches, is_numeric, listed, matches
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=6),
@@ -30,6 +28,10 @@ _COMPRESSORS: dict[str, Callable[..., Any]] = {
 }
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", "": ","}
 _OTHERS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".mtx": "mtx"}
+# A spreadsheet runs text that starts so, unless an apostrophe guards it. Text that has such
+# apostrophes already gets one more, so that a reader can always take one off.
+_FORMULA = r"'*\s*[-+=@]"
+_HARMLESS = r"^\s*([-+]+|[-+][\d.,]+([eE][-+]\d+)?[\pL\d\s.,%°]*)$"  # such as "-5 degrees"
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,8 @@ class Destination:
     def write(self, cells: pa.Table, header: bool = True, header_cells: Sequence[Any] = ()) -> None:
         """Replace the file atomically. Parquet has names, and MatrixMarket none, in any case."""
         titles = Sheet(cells=cells).titles()
-        numeric = [pa.types.is_floating(t) or pa.types.is_integer(t) for t in cells.schema.types]
-        self.check(
-            cells.shape, [x for x, number in zip(titles, numeric, strict=True) if not number]
-        )
+        columns = zip(titles, cells.columns, strict=True)
+        self.check(cells.shape, [title for title, column in columns if not is_numeric(column)])
         if self.path is None:
             _write_text(cells, sys.stdout.buffer, self.separator, header)
             sys.stdout.buffer.flush()
@@ -107,33 +107,32 @@ def write_table(path: FilePath, data: Any) -> None:
     Destination.of(path).write(pa.table(data))
 
 
+def unguarded(columns: Sequence[Column]) -> Iterator[Column]:
+    """Take off the apostrophes that keep text from being run as a formula."""
+    return in_batches(lambda x: pc.replace_substring_regex(x, f"^'({_FORMULA})", r"\1"), columns)
+
+
 def _write_text(cells: pa.Table, file: IO[bytes], separator: str, header: bool) -> None:
-    def write_rows(rows: Any) -> None:
-        # The csv module quotes a cell for "\r" only if that is in the line end, so cut it later.
-        lines = SimpleNamespace(write=lambda line: file.write(line[:-2].encode() + b"\n"))
-        csv.writer(lines, delimiter=separator, lineterminator="\r\n").writerows(rows)
-
+    """Join cells with Arrow's kernels, since its CSV writer quotes all text or none."""
+    spell = partial(_spelt, separator=separator, alone=cells.num_columns == 1)
     if header:
-        write_rows([cells.column_names])
-    # Arrow is fast, but quotes all text or none; it refuses the latter if a cell needs quotes.
-    bare = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
-    step = max(1000, 1_000_000 // cells.num_columns)
+        file.write(f"{separator.join(spell(pa.array(cells.column_names)).to_pylist())}\n".encode())
+    step = max(100, 1_000_000 // cells.num_columns)
     for start in range(0, cells.num_rows, step):
-        columns = [_as_text(column) for column in cells.slice(start, step).columns]
-        buffer = pa.BufferOutputStream()
-        try:
-            pyarrow.csv.write_csv(pa.table(columns, cells.column_names), buffer, bare)
-        except pa.ArrowInvalid:
-            write_rows(zip(*(column.to_pylist() for column in columns), strict=True))
-        else:
-            file.write(buffer.getvalue())
+        columns = in_batches(spell, cells.slice(start, step).columns)
+        lines = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
+        file.write("\n".join([*lines.to_pylist(), ""]).encode())
 
 
-def _as_text(column: Column) -> Column:
-    if is_text(column):
-        return column
-    if pa.types.is_floating(column.type):  # the same number when read back as a double
-        return pc.cast(pc.cast(column, pa.float64()), pa.string())
-    if pa.types.is_integer(column.type):
-        return pc.cast(column, pa.string())
-    return pa.array([None if x is None else str(x) for x in column.to_pylist()], pa.string())
+def _spelt(cells: Column, separator: str, alone: bool) -> Column:
+    """Return cells as they stand in a line. An empty one that is `alone` is quoted."""
+    text = as_text(cells)
+    if not is_numeric(cells) and as_plain_numbers(text) is None:
+        guarded = pc.replace_substring_regex(text, f"^{_FORMULA}", r"'\0")
+        text = pc.if_else(matches(text, _HARMLESS), text, guarded)
+        if (special := matches(text, f'["\r\n{separator}]')).any():
+            quoted = pc.binary_join_element_wise(
+                '"', pc.replace_substring(text, '"', '""'), '"', ""
+            )
+            text = pc.if_else(special, quoted, text)
+    return pc.if_else(pc.equal(text.fill_null(""), ""), '""', text) if alone else text

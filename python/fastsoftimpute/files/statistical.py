@@ -1,0 +1,84 @@
+"""Files that declare their columns: Stata, SPSS and SAS through pyreadstat, and ARFF."""
+
+import io
+import re
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .delimited import read_delimited
+from .layout import Layout
+from .options import ReadOptions
+from .sheet import FileError, Sheet, line_at, require_size
+
+# The end of the name of pyreadstat's function, and how such a file starts.
+SIGNATURES = {
+    "dta": rb"<stata_dta>|[h-s][\x01\x02]\x01",
+    "sav": rb"\$FL[23]@",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+}
+ARFF = re.compile(rb"(?i)(?:\s|%[^\r\n]*[\r\n])*@relation\s")
+_ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))[ \t]*(\{?)""")
+
+
+def read_statistical(data: bytes, kind: str, options: ReadOptions, wide: bool) -> Sheet:
+    """Declared missing codes are gaps. In a table, codes that all have labels become categories."""
+    try:
+        import pyreadstat
+    except ImportError:
+        raise FileError("Stata, SPSS and SAS files need `pip install pyreadstat`") from None
+
+    def read(**settings: Any) -> Any:
+        function = getattr(pyreadstat, f"read_{kind}")
+        return function(
+            io.BytesIO(data), encoding=options.encoding, output_format="dict", **settings
+        )
+
+    try:
+        about = read(metadataonly=True)[1]
+        require_size(about.number_rows or 0, about.number_columns)
+        cells = pa.table(read()[0])
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        ValueError,
+        OverflowError,
+    ) as error:
+        raise FileError(f"cannot read this {kind} file ({error}); try --encoding") from None
+    for name, labels in about.variable_value_labels.items() if wide else ():
+        codes = sorted(cells[name].drop_null().unique().to_pylist())
+        if len({labels[code] for code in codes if code in labels}) == len(codes) > 0:
+            positions = pc.index_in(cells[name].combine_chunks(), pa.array(codes))
+            column = pa.DictionaryArray.from_arrays(positions, [labels[code] for code in codes])
+            cells = cells.set_column(cells.column_names.index(name), name, column)
+    return Sheet(cells=cells, notes=[f"{kind} file"], is_data_only=True)
+
+
+def read_arff(data: bytes, options: ReadOptions) -> Sheet:
+    """A nominal attribute is a category, even if its levels are numbers."""
+    start = re.search(rb"(?i)[\r\n][ \t]*@data\b", data)
+    attributes = (
+        _ATTRIBUTE.findall(data[: start.start()].decode().replace("\r", "\n")) if start else []
+    )
+    if not start or not attributes or re.search(rb"[\r\n][ \t]*\{", data[start.end() :]):
+        raise FileError("ARFF needs @attribute lines, @data and rows that are not sparse; use CSV")
+    data, names = (
+        re.sub(rb"(?<=[\r\n])[ \t]*%[^\r\n]*", b"", data + b"\n"),
+        ["".join(x[:3]) for x in attributes],
+    )
+    start = re.search(rb"(?i)[\r\n][ \t]*@data\b", data)
+    assert start is not None
+    quote = re.compile(rb"""[,\r\n] *(['"])|\Z""").search(data, start.end())
+    settings = replace(options, separator=",", decimal=".", skip=line_at(data, start.end()))
+    layout = Layout(0, 0, names, len(names), [])
+    sheet = read_delimited(data, settings, False, layout, ((quote and quote[1]) or b"'").decode())
+    sheet = sheet.without(sheet.blank_rows())
+    columns = [pc.utf8_trim_whitespace(column) for column in sheet.cells.columns]
+    columns = [pc.if_else(pc.equal(column, "?"), None, column) for column in columns]
+    columns = [
+        x.dictionary_encode() if y[3] else x for x, y in zip(columns, attributes, strict=True)
+    ]
+    return replace(sheet, cells=pa.table(columns, names), notes=["ARFF"], is_data_only=True)
