@@ -1,0 +1,30 @@
+// The columns that most often share a row with each column.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "fastsoftimpute/observed.hpp"
+#include "fastsoftimpute/options.hpp"
+
+namespace fastsoftimpute::detail {
+
+// A square sparse matrix in CSR form, with each row's columns in ascending order.
+struct Cooccurrence {
+    std::vector<std::int64_t> starts;
+    std::vector<std::int32_t> columns;
+    std::vector<float> values;
+};
+
+// For each column j of `data`, keeps the `count` largest, over the other columns k, of
+//
+//   S_jk = from_j · to_k · Σ row_weights_i, over the rows i that hold both j and k,
+//
+// and of tied ones the lower k. Row weights are above 0. The time goes with the sum of the squares
+// of the rows' lengths. Reads threads and heartbeat.
+Cooccurrence cooccurrence(const Observed& data, std::span<const double> row_weights,
+                          std::span<const double> from, std::span<const double> to, Index count,
+                          const Options& options);
+
+}  // namespace fastsoftimpute::detail
