@@ -1,12 +1,13 @@
 #include "fastsoftimpute/top_columns.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/kernels.hpp"
+#include "inference/cosines.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/team.hpp"
 
@@ -23,125 +24,195 @@ constexpr auto better = [](const Candidate& a, const Candidate& b) {
 };
 
 constexpr double never = -std::numeric_limits<double>::infinity();
+constexpr double lowest = std::numeric_limits<double>::lowest();
 
 // Picks the best of one row after another, and keeps its memory between them.
 class Selection {
 public:
-    Selection(Index size, Index count)
-        : size_(size), count_(count), groups_(std::max<Index>(64, 4 * count)) {}
+    explicit Selection(Index count) : count_(count), groups_(std::max<Index>(64, 4 * count)) {}
 
-    // Column j is in group j mod groups_. The count-th highest of the groups' maxima is a bar that
-    // the best columns all reach and few others do, and it is found with no branch for each column.
-    const std::vector<Candidate>& of(double* values, std::span<const std::int32_t> excluded) {
-        const Index n = size_;
-        for (const std::int32_t column : excluded) {
-            if (column < 0 || column >= n)
-                throw std::out_of_range("an excluded column is outside the matrix");
-            values[column] = never;
-        }
+    // Only columns whose upper bound reaches the worst score kept are scored, so the likeliest go
+    // first. Column j is in group j mod groups_. The count-th highest of the groups' maxima is a
+    // bar that at least `count` bounds reach and few more, found with no branch for each column.
+    template <class Score>
+    const std::vector<Candidate>& of(std::span<const double> bounds, const Score& score) {
+        const Index n = std::ssize(bounds);
         maxima_.assign(groups_, never);
         for (Index start = 0; start < n; start += groups_) {
-            const double* first = values + start;
+            const double* first = bounds.data() + start;
             std::transform(first, first + std::min(groups_, n - start), maxima_.begin(),
                            maxima_.begin(),
                            [](double value, double most) { return value > most ? value : most; });
         }
         ranked_ = maxima_;
         std::ranges::nth_element(ranked_, ranked_.begin() + count_ - 1, std::greater());
-        const double bar = std::max(ranked_[count_ - 1], std::numeric_limits<double>::lowest());
+        const double bar = std::max(ranked_[count_ - 1], lowest);
 
         kept_.clear();
-        for (Index group = 0; group < groups_; ++group) {
-            if (maxima_[group] < bar) continue;
-            for (Index j = group; j < n; j += groups_) {
-                if (values[j] >= bar) kept_.push_back({values[j], static_cast<std::int32_t>(j)});
+        const auto score_between = [&](double least, double ceiling) {
+            for (Index group = 0; group < groups_; ++group) {
+                if (maxima_[group] < least) continue;
+                for (Index j = group; j < n; j += groups_) {
+                    if (bounds[j] >= least && bounds[j] < ceiling)
+                        least = std::max(least, offer({score(j), static_cast<std::int32_t>(j)}));
+                }
             }
-        }
-        std::ranges::partial_sort(kept_, kept_.begin() + std::min<Index>(count_, std::ssize(kept_)),
-                                  better);
+        };
+        score_between(bar, -never);
+        if (worst() < bar) score_between(worst(), bar);
+        std::ranges::sort_heap(kept_, better);
         kept_.resize(count_, {std::numeric_limits<double>::quiet_NaN(), -1});
         return kept_;
     }
 
 private:
-    Index size_, count_, groups_;
+    // The score to beat. kept_ is a heap with the worst first.
+    double worst() const { return std::ssize(kept_) < count_ ? lowest : kept_.front().value; }
+
+    double offer(const Candidate& candidate) {
+        if (std::ssize(kept_) == count_) {
+            if (!better(candidate, kept_.front())) return worst();
+            std::ranges::pop_heap(kept_, better);
+            kept_.pop_back();
+        }
+        kept_.push_back(candidate);
+        std::ranges::push_heap(kept_, better);
+        return worst();
+    }
+
+    Index count_, groups_;
     std::vector<double> maxima_, ranked_;
     std::vector<Candidate> kept_;
 };
 
-// The right factor with the bias as its last column, transposed in panels that stay in cache.
-class Scorer {
-public:
-    static constexpr Index panel = 48;
+// Calls visit(position, column) for the set of row i, among `size` columns.
+template <class Visit>
+void for_each_in(const ColumnSets& sets, Index i, Index size, const Visit& visit) {
+    const Index begin = sets.starts[i];
+    const Index end = sets.starts[i + 1];
+    if (begin < 0 || end < begin || end > std::ssize(sets.columns))
+        throw std::invalid_argument("the starts of sets of columns must ascend within their array");
+    for (Index e = begin; e < end; ++e) {
+        if (sets.columns[e] < 0 || sets.columns[e] >= size)
+            throw std::out_of_range("a column of a set is outside the matrix");
+        visit(e, sets.columns[e]);
+    }
+}
 
-    Scorer(MatrixView right, std::span<const double> bias)
-        : depth_(right.cols + 1),
-          width_((right.rows + panel - 1) / panel * panel),
-          packed_(depth_ * width_, 0) {
-        for (Index j = 0; j < right.rows; ++j) {
-            double* column = packed_.data() + j / panel * panel * depth_ + j % panel;
-            for (Index t = 0; t < right.cols; ++t) column[t * panel] = right(j, t);
-            column[right.cols * panel] = bias[j];
+double product_at(const Bilinear& term, Index i, Index j) {
+    const Index rank = term.left.cols;
+    const auto with = [&](const auto& right) {
+        return detail::dot_in_double(term.left.data + i * rank, right.data + j * rank, rank);
+    };
+    return std::visit(with, term.right);
+}
+
+// The scores of one row at a time: bounds on all, and any one exactly.
+class RowScores {
+public:
+    RowScores(const ColumnScores& scores, const detail::Cosines& cosines)
+        : scores_(scores), cosines_(cosines), bounds_(std::ssize(scores.first.bias)) {}
+
+    std::span<const double> bound(Index i, const float* cosines, const Excluded& excluded) {
+        const Bilinear& first = scores_.first;
+        const Index n = bounds_.size();
+        row_ = i;
+        rest_ = scores_.neighbours ? with_neighbours(*scores_.neighbours) : first.bias.data();
+        const double norm =
+            detail::length_of(first.left.data + i * first.left.cols, first.left.cols);
+        const double* norms = cosines_.norms().data();
+        const float slack = cosines_.slack();
+        const double* rest = rest_;
+        double* bounds = bounds_.data();
+        for (Index j = 0; j < n; ++j) bounds[j] = norm * norms[j] * (cosines[j] + slack) + rest[j];
+        if (scores_.gate) {  // which moves a score towards 0
+            for (Index j = 0; j < n; ++j) {
+                const double least = bounds[j] == never ? never : 0;
+                bounds[j] = bounds[j] > least ? bounds[j] : least;
+            }
         }
+        for_each_in(excluded, i, n, [&](Index, Index j) { bounds[j] = never; });
+        return bounds_.span();
     }
 
-    Index width() const { return width_; }
-
-    // The scores of the rows [begin, end) of `left`.
-    void score(MatrixView left, Index begin, Index end, double* out) const {
-        std::vector<double> rows((end - begin) * depth_, 1);
-        for (Index i = begin; i < end; ++i)
-            std::copy_n(left.data + i * left.cols, left.cols, &rows[(i - begin) * depth_]);
-        for (Index j = 0; j < width_; j += panel) {
-            kernels_.product({rows.data(), depth_, 1, packed_.data() + j * depth_, panel, out + j,
-                              width_, end - begin, panel, depth_, false});
-        }
+    double operator()(Index j) const {
+        const double c = product_at(scores_.first, row_, j) + rest_[j];
+        if (!scores_.gate) return c;
+        const auto& [rating, threshold, scale] = *scores_.gate;
+        const double odds = (product_at(rating, row_, j) + rating.bias[j] - threshold) / scale;
+        return c / (1 + std::exp(c > 0 ? -odds : odds));
     }
 
 private:
-    const detail::Kernels<double>& kernels_ = detail::chosen_kernels().doubles;
-    Index depth_, width_;
-    detail::Buffer<double> packed_;
+    const double* with_neighbours(const NeighbourTerm& term) {
+        const Index n = bounds_.size();
+        sums_.assign(scores_.first.bias.begin(), scores_.first.bias.end());
+        const double pull = term.pulls[row_];
+        for_each_in(term.chosen, row_, n, [&](Index, Index k) {
+            if (k + 1 >= std::ssize(term.links.starts)) return;
+            for_each_in(term.links, k, n,
+                        [&](Index e, Index j) { sums_[j] += pull * term.strengths[e]; });
+        });
+        return sums_.data();
+    }
+
+    const ColumnScores& scores_;
+    const detail::Cosines& cosines_;
+    detail::Buffer<double> bounds_;
+    std::vector<double> sums_;
+    const double* rest_ = nullptr;  // c, less the product of the factors
+    Index row_ = 0;
 };
+
+bool has_shape(const Bilinear& term, Index m, Index n) {
+    const auto fits = [&](const auto& v) { return v.rows == n && v.cols == term.left.cols; };
+    return term.left.rows == m && std::ssize(term.bias) == n && std::visit(fits, term.right);
+}
+
+bool has_rows(const NeighbourTerm& term, Index m) {
+    return std::ssize(term.chosen.starts) == m + 1 && std::ssize(term.pulls) == m &&
+           term.strengths.size() == term.links.columns.size();
+}
 
 }  // namespace
 
-void top_columns(MatrixView left, MatrixView right, std::span<const double> bias,
-                 const Excluded& excluded, Index count, std::span<std::int32_t> columns,
-                 std::span<double> values, const Options& options) {
-    const auto& starts = excluded.starts;
-    if (count < 0 || left.cols != right.cols || std::ssize(bias) != right.rows ||
-        std::ssize(columns) != left.rows * count || values.size() != columns.size() ||
-        std::ssize(starts) != left.rows + 1) {
+void top_columns(const ColumnScores& scores, const Sketch* sketch, const Excluded& excluded,
+                 Index count, std::span<std::int32_t> columns, std::span<double> values,
+                 const Options& options) {
+    const MatrixView left = scores.first.left;
+    const Index m = left.rows;
+    const Index n = std::ssize(scores.first.bias);
+    if (count < 0 || !has_shape(scores.first, m, n) || std::ssize(excluded.starts) != m + 1 ||
+        (scores.gate && !has_shape(scores.gate->rating, m, n)) ||
+        (scores.neighbours && !has_rows(*scores.neighbours, m)) ||
+        std::ssize(columns) != m * count || values.size() != columns.size()) {
         throw std::invalid_argument("the arguments of top_columns disagree in size");
     }
-    if (starts.front() < 0 || starts.back() > std::ssize(excluded.columns) ||
-        !std::ranges::is_sorted(starts)) {
-        throw std::invalid_argument(
-            "the starts of the excluded columns must ascend within their array");
-    }
-    if (count == 0) return;
-    const Scorer scorer(right, bias);
-    constexpr Index together = 8;  // The rows of the product's register tile.
-    const Index grain =
-        together * std::clamp<Index>(2'000'000 / (together * scorer.width() + 1), 1, 16);
+    if (scores.gate && !(scores.gate->scale > 0))
+        throw std::invalid_argument("the scale of a gate must be above 0");
+    if (columns.empty()) return;
+
+    const detail::Cosines cosines(scores.first.right, sketch);
+    const Index tile = cosines.tile();
+    const Index width = cosines.width();
+    const Index grain = tile * std::clamp<Index>(4'000'000 / (tile * width + 1), 1, 16);
     const auto best_of = [&](Index begin, Index end) {
-        Selection selection(right.rows, count);
-        detail::Buffer<double> scores(std::min(together, end - begin) * scorer.width());
+        Selection selection(count);
+        RowScores row(scores, cosines);
+        detail::Buffer<float> tiled(std::min(tile, end - begin) * width);
         for (Index i = begin; i < end; ++i) {
-            const Index held = (i - begin) % together;
-            if (held == 0) scorer.score(left, i, std::min(end, i + together), scores.data());
+            const Index held = (i - begin) % tile;
+            if (held == 0) cosines.bound(left, i, std::min(end, i + tile), tiled.data());
             const auto& kept =
-                selection.of(scores.data() + held * scorer.width(),
-                             excluded.columns.subspan(starts[i], starts[i + 1] - starts[i]));
+                selection.of(row.bound(i, tiled.data() + held * width, excluded), row);
             for (Index k = 0; k < count; ++k) {
                 columns[i * count + k] = kept[k].column;
                 values[i * count + k] = kept[k].value;
             }
         }
     };
-    const double cost = static_cast<double>(right.rows * (16 + right.cols)) / 16;
-    detail::Team(options.threads, options.heartbeat).for_ranges(left.rows, grain, cost, best_of);
+    const double cost = static_cast<double>(n * (32 + left.cols)) / 16;
+    detail::Team(options.threads, options.heartbeat).for_ranges(m, grain, cost, best_of);
 }
 
 }  // namespace fastsoftimpute
