@@ -44,12 +44,24 @@ py::tuple cooccurrence(const Observed& data, const Array<double>& row_weights,
                           to_numpy(std::move(found.values)));
 }
 
+py::array sum_cooccurrence(const Observed& data, const Array<std::int64_t>& starts,
+                           const Array<std::int32_t>& columns, const Array<float>& values,
+                           const Array<std::int64_t>& cell_starts, const Array<std::int32_t>& cells,
+                           int threads) {
+    return to_numpy(without_gil([&] {
+        return detail::sum_cooccurrence(data, {as_span(starts), as_span(columns)}, as_span(values),
+                                        {as_span(cell_starts), as_span(cells)},
+                                        {.threads = threads, .heartbeat = check_signals});
+    }));
+}
+
 }  // namespace
 
 void bind_ratings(py::module_& module) {
     module.def("regress_rows", &regress_rows<float>);
     module.def("regress_rows", &regress_rows<double>);
     module.def("cooccurrence", &cooccurrence);
+    module.def("sum_cooccurrence", &sum_cooccurrence);
 }
 
 }  // namespace fastsoftimpute::bindings

@@ -61,6 +61,20 @@ private:
     std::vector<std::uint64_t> keys_;
 };
 
+// Calls visit(entry, column) along a row, and checks only what it reads.
+template <class Visit>
+void along(const Pattern& pattern, Index row, Index cols, const Visit& visit) {
+    const Index begin = pattern.starts[static_cast<std::size_t>(row)];
+    const Index end = pattern.starts[static_cast<std::size_t>(row) + 1];
+    if (begin < 0 || end > std::ssize(pattern.columns))
+        throw std::out_of_range("a row's entries are outside their array");
+    for (Index entry = begin; entry < end; ++entry) {
+        const Index column = pattern.columns[static_cast<std::size_t>(entry)];
+        if (column < 0 || column >= cols) throw std::out_of_range("a column is outside the matrix");
+        visit(static_cast<std::size_t>(entry), column);
+    }
+}
+
 }  // namespace
 
 Cooccurrence cooccurrence(const Observed& data, std::span<const double> row_weights,
@@ -100,6 +114,33 @@ Cooccurrence cooccurrence(const Observed& data, std::span<const double> row_weig
         std::ranges::transform(keys, std::back_inserter(out.columns), column_of);
         std::ranges::transform(keys, std::back_inserter(out.values), value_of);
     }
+    return out;
+}
+
+std::vector<double> sum_cooccurrence(const Observed& data, const Pattern& pattern,
+                                     std::span<const float> values, const Pattern& cells,
+                                     const Options& options) {
+    if (values.size() != pattern.columns.size() || std::ssize(cells.starts) != data.rows() + 1)
+        throw std::invalid_argument("the arguments of sum_cooccurrence disagree in size");
+    const Pattern rows{data.row_starts(), data.col_indices()};
+    const Index n = data.cols();
+    std::vector<double> out(cells.columns.size());
+    Team team(options.threads, options.heartbeat);
+    team.for_ranges(data.rows(), 256, 10'000, [&](Index begin, Index end) {
+        Buffer<double> sums(n, 0);
+        for (Index i = begin; i < end; ++i) {
+            const auto spread = [&](const auto& visit) {
+                along(rows, i, n, [&](std::size_t, Index j) {
+                    if (j + 1 < std::ssize(pattern.starts)) along(pattern, j, n, visit);
+                });
+            };
+            const auto row = static_cast<std::size_t>(i);
+            if (cells.starts[row] == cells.starts[row + 1]) continue;
+            spread([&](std::size_t entry, Index k) { sums[k] += values[entry]; });
+            along(cells, i, n, [&](std::size_t entry, Index k) { out[entry] = sums[k]; });
+            spread([&](std::size_t, Index k) { sums[k] = 0; });
+        }
+    });
     return out;
 }
 

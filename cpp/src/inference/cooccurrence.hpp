@@ -27,4 +27,16 @@ Cooccurrence cooccurrence(const Observed& data, std::span<const double> row_weig
                           std::span<const double> from, std::span<const double> to, Index count,
                           const Options& options);
 
+// Sparse rows that someone else owns. Row i is from starts[i] up to starts[i + 1].
+struct Pattern {
+    std::span<const std::int64_t> starts;
+    std::span<const std::int32_t> columns;
+};
+
+// Returns Σ S_jk over the columns j of row i of `data`, for each cell (i, k) of `cells`. S has this
+// pattern and these values, and zeros in any rows that it lacks at the end.
+std::vector<double> sum_cooccurrence(const Observed& data, const Pattern& pattern,
+                                     std::span<const float> values, const Pattern& cells,
+                                     const Options& options);
+
 }  // namespace fastsoftimpute::detail

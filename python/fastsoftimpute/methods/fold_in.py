@@ -8,6 +8,7 @@ from .. import _core
 from ..core.arrays import Floats, Indices, as_threads
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
+from ..distributed.collective import gather
 
 # Where the penalty leaves a direction free, λ is taken as this share of the largest singular value.
 # A row with too few entries to fix its answer then gets the one of least nuclear norm.
@@ -42,7 +43,7 @@ class FoldIn:
         source = soft if fit.method == "unshrunk" else fit
         if source is None:
             raise ValueError("an unshrunk fit needs the soft fit that it was made from")
-        factors = _balanced_coordinates(source, X)
+        factors = balanced_coordinates(source, X)
         # a · basis_j = (u_i d) · v_j, so u_i = a factorsᵀ / d.
         mixing = factors.T / source.d
         if source is not fit:
@@ -100,7 +101,7 @@ class FoldIn:
         return factors, None if self.offset_ridge is None else offsets
 
 
-def _balanced_coordinates(fit: Fit, X: Incomplete) -> Floats:
+def balanced_coordinates(fit: Fit, X: Incomplete) -> Floats:
     """Return T such that, with the column factors `v @ T`, the penalty on a row is a unit ridge.
 
     With P S Qᵀ the SVD of D_r^½ Z D_c^½, the factors are D_c^-½ Q (S / p'(S))^½, where p' is the
@@ -116,4 +117,5 @@ def _balanced_coordinates(fit: Fit, X: Incomplete) -> Floats:
     if fit.method == "concave" and fit.gamma:
         slope -= values / fit.gamma
     least = _LEAST_SLOPE * values.max(initial=0)
-    return np.asarray(directions * np.sqrt(values / np.maximum(slope, least)))
+    # Unlike processors may disagree on the signs of singular vectors.
+    return gather(X.comm, np.asarray(directions * np.sqrt(values / np.maximum(slope, least))))[0]

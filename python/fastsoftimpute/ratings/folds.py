@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,13 @@ from ..core.incomplete import Incomplete
 SHARE = 0.1  # of the ratings is held out in each fold,
 MOST_HELD_OUT = 500_000  # but more than this many add time and no precision;
 LEAST_HELD_OUT = 10_000  # and small sets take as many folds as bring them near this many
+
+
+class Keys(NamedTuple):
+    """A random number for each user and each item, which depends on its id and the seed alone."""
+
+    users: NDArray[np.uint32]
+    items: NDArray[np.uint32]
 
 
 def noise_level(X: Incomplete) -> float:
@@ -36,12 +44,7 @@ class Fold:
     weights: Floats
 
 
-def make_folds(
-    X: Incomplete,
-    user_keys: NDArray[np.uint32],
-    item_keys: NDArray[np.uint32],
-    n_threads: int | None,
-) -> list[Fold]:
+def make_folds(X: Incomplete, keys: Keys, n_threads: int | None) -> list[Fold]:
     """Hold out disjoint sets of ratings.
 
     A rating's lot is the product of its user's and its item's random keys, so the folds depend
@@ -50,7 +53,7 @@ def make_folds(
     count, weight = int(X.sum_across(X.nnz)[0]), X.total_weight()
     share = min(SHARE, MOST_HELD_OUT / count)
     n_folds = min(max(1, int(LEAST_HELD_OUT / (share * count))), round(1 / SHARE))
-    lots = np.repeat(user_keys | 1, np.diff(X.indptr)) * (item_keys | 1)[X.cols]
+    lots = np.repeat(keys.users | 1, np.diff(X.indptr)) * (keys.items | 1)[X.cols]
     lots //= np.uint32(share * 2**32)
     folds = []
     for lot in range(n_folds):

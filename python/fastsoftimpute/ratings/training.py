@@ -17,7 +17,7 @@ from ..path.table import Path
 from ..selection.checkpoint import Checkpoint
 from ..selection.report import Report
 from ..selection.settings import Method
-from .folds import make_folds, noise_level
+from .folds import Keys, make_folds, noise_level
 from .search import HeldOut, LambdaSearch, is_bounded, refined
 
 # A fit of free rank gets the usual certificate. One at a rank bound has none to get, and is solved
@@ -62,7 +62,6 @@ class Trainer:
     offset_ridge: float
     n_threads: int | None
     seed: int
-    comm: Any = None  # unused: X carries it
     checkpoint: FilePath | None = None
     resume: bool = False
 
@@ -92,7 +91,7 @@ class Trainer:
             lam="auto", rank_max=rank_max, rating_range=rating_range, users=keys[0], items=keys[1]
         )
         top = lambda_max(X, **self._problem())
-        folds = make_folds(X, *keys, self.n_threads) if top > 0 else []
+        folds = make_folds(X, Keys(*keys), self.n_threads) if top > 0 else []
         if not folds:  # the offsets explain everything, or there is too little to hold any out
             return self._finish(job, top or 1.0, 0, None)
 
