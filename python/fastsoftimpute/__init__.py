@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from .core.solve import lambda_max as lambda_max
     from .core.solve import soft_impute as soft_impute
     from .files.options import ReadOptions as ReadOptions
-    from .files.ratings import Pairs as Pairs
-    from .files.ratings import Ratings as Ratings
-    from .files.ratings import read_pairs as read_pairs
-    from .files.ratings import read_ratings as read_ratings
+    from .files.rating_rows import Pairs as Pairs
+    from .files.rating_rows import Ratings as Ratings
+    from .files.rating_rows import read_pairs as read_pairs
+    from .files.rating_rows import read_ratings as read_ratings
     from .files.sheet import FileError as FileError
     from .files.table import Table as Table
     from .files.table import read_table as read_table
@@ -51,9 +51,9 @@ _MODULES = {
     "Fit": "core.fit",
     "Incomplete": "core.incomplete",
     "ModelFileError": "persistence.storage",
-    "Pairs": "files.ratings",
+    "Pairs": "files.rating_rows",
     "Path": "path.table",
-    "Ratings": "files.ratings",
+    "Ratings": "files.rating_rows",
     "ReadOptions": "files.options",
     "Recommender": "ratings.recommender",
     "Report": "selection.report",
@@ -74,8 +74,8 @@ _MODULES = {
     "plot_heldout": "path.plots",
     "plot_path": "path.plots",
     "plot_spectrum": "path.plots",
-    "read_pairs": "files.ratings",
-    "read_ratings": "files.ratings",
+    "read_pairs": "files.rating_rows",
+    "read_ratings": "files.rating_rows",
     "read_table": "files.table",
     "soft_impute": "core.solve",
     "soft_impute_path": "path.grid",
