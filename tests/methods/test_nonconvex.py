@@ -241,3 +241,15 @@ def test_with_little_noise_hard_impute_wins():
     (soft, unshrunk, hard_error, exact), ranks = simulate(5, 10, 0.8)
     assert 4 * hard_error < min(soft, unshrunk, exact)
     assert ranks[2] == 5
+
+
+def test_the_unit_of_the_weights_does_not_change_a_hard_fit():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(20, 2)) @ rng.normal(size=(2, 15)) + rng.normal(0, 0.1, (20, 15))
+    rows, cols = np.nonzero(rng.random(table.shape) < 0.8)
+    weights, fits = rng.uniform(0.5, 2, len(rows)), []
+    for unit in 1, 1e40:
+        X = fsi.Incomplete.from_triplets(rows, cols, table[rows, cols], weights=weights * unit)
+        fits.append(fsi.hard_impute(X, lam=3 * unit**0.5, tol=1e-6))
+    assert fits[0].rank == fits[1].rank == 2
+    np.testing.assert_allclose(fits[0].to_dense(), fits[1].to_dense(), atol=1e-3)

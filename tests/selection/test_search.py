@@ -54,5 +54,5 @@ def test_patience(errors, options, visited):
 def test_vertex_of_a_parabola_in_the_logarithm():
     values = list(geometric(64, 0.5, 1 / 64))
     assert values == [64, 32, 16, 8, 4, 2, 1]
-    assert vertex(values, [3 + math.log(x / 5) ** 2 for x in values]) == pytest.approx((5, 3))
+    assert vertex(values, [3 + math.log(x / 5) ** 2 for x in values]) == pytest.approx((5, 3), 1e-4)
     assert vertex(values, values) is None

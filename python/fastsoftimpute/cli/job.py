@@ -10,8 +10,6 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from ..distributed.collective import gather, is_first, never_hanging, together
-
 if TYPE_CHECKING:
     from ..core.atomic import FilePath
     from ..files.ratings import Ratings
@@ -27,6 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 @contextmanager
 def communicator(args: Namespace) -> Iterator[Any]:
     """Yield the job's processes, or None without --mpi. Only the first speaks of what all find."""
+    from ..distributed.collective import is_first, never_hanging
+
     if args.resume and not args.checkpoint:
         raise ValueError("--resume needs --checkpoint FOLDER")
     if not args.mpi:
@@ -61,6 +61,7 @@ def read_share(files: "list[FilePath]", comm: Any, **options: Any) -> "Ratings":
     import numpy as np
 
     from ..core.ids import Coded
+    from ..distributed.collective import gather, together
     from ..files.ratings import Ratings, read_ratings
 
     if comm is None:

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import _core
+
 T = TypeVar("T")
 
 GRACE = 5.0  # seconds that a process which has failed waits to see whether all the others have
@@ -69,7 +71,9 @@ def thread_share(comm: Any) -> int | None:
     mine = set(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else every)
     places = gather(comm, (platform.node(), mine))
     rivals = sum(node == platform.node() and not mine.isdisjoint(cpus) for node, cpus in places)
-    return None if rivals == 1 or "OMP_NUM_THREADS" in os.environ else max(1, len(mine) // rivals)
+    if rivals == 1 or "OMP_NUM_THREADS" in os.environ:
+        return None
+    return max(1, _core.available_threads() // rivals)
 
 
 def exchange(comm: Any, piece_for: Callable[[int], T]) -> list[T]:

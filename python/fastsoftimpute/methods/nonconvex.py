@@ -1,5 +1,6 @@
 """Hard-Impute and the MC+ penalty. Neither is convex, so each starts from a Soft-Impute fit."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -169,11 +170,16 @@ def _hard_path(
     if len(bounds) > 1 and len(thresholds) > 1:
         raise ValueError("give a list of ranks or a list of thresholds, not both")
     soft = _SoftStarts(X, options)
+    # Under weights w, a hard λ cuts the singular values at λ / √w, and a soft one at λ / w.
+    to_soft = math.sqrt(X.total_weight() / max(X.sum_across(X.nnz)[0], 1)) or 1.0
 
     def fit_at(candidate: tuple[int | None, float], last: Fit | None) -> Fit:
         rank, lam = candidate
         if warm_start is None:
-            start = soft.at_rank(rank) if lam == 0 and rank is not None else soft.at_lam(lam, rank)
+            if lam == 0 and rank is not None:
+                start = soft.at_rank(rank)
+            else:
+                start = soft.at_lam(lam * to_soft, rank)
             start = unshrink(X, start, n_threads=n_threads)
             # On sparse data least squares can predict worse at every rank below the true one.
             tracker.consider_start(start)

@@ -12,12 +12,10 @@ from ..core.atomic import FilePath
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
 from ..core.solve import lambda_max, minimise
-from ..distributed.collective import never_hanging
+from ..distributed.collective import gather, never_hanging
 from ..selection.checkpoint import Checkpoint, solver_settings
-from ..selection.search import progress_bar as progress_bar
 from .keeping import Keep
-from .table import Path as Path
-from .table import PathEnd as PathEnd
+from .table import Path
 from .tracker import Tracker
 
 PATIENCE = 2
@@ -106,8 +104,9 @@ def default_grid(X: Incomplete, n_lams: int | None, lam_min_ratio: float, **opti
         raise ValueError(f"lam_min_ratio must lie between 0 and 1, not {lam_min_ratio}")
     if n_lams is None:
         n_lams = max(20, round(-10 * math.log10(lam_min_ratio)))
-    ratios = np.geomspace(1, lam_min_ratio, as_count(n_lams, "n_lams", 1))
-    names = ("offsets", "offset_ridge", "weighting", "n_threads")
+    # The first process's, since powers round differently on other processors.
+    ratios = gather(X.comm, np.geomspace(1, lam_min_ratio, as_count(n_lams, "n_lams", 1)))[0]
+    names = ("offsets", "offset_ridge", "weighting", "background", "n_threads")
     top = lambda_max(X, **{name: options[name] for name in names if name in options})
     return top * ratios if top > 0 else np.ones(1)  # with nothing to fit, any λ gives rank 0
 

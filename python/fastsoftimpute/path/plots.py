@@ -85,12 +85,16 @@ def _with_units(label: str, model: Any) -> str:
     return f"{label} ({units})" if units else label
 
 
+def subplots(*args: Any, **options: Any) -> Any:
+    """Return `pyplot.subplots`' figure and axes, or say that matplotlib is needed."""
+    try:
+        from matplotlib import pyplot
+    except ModuleNotFoundError as error:
+        message = "plots need matplotlib: pip install matplotlib"
+        raise ModuleNotFoundError(message, name="matplotlib") from error
+    return pyplot.subplots(*args, layout="constrained", **options)
+
+
 def _axes(ax: Any) -> tuple["Axes", "Figure"]:
-    if ax is None:
-        try:
-            from matplotlib import pyplot
-        except ModuleNotFoundError as error:
-            message = "plots need matplotlib: pip install matplotlib"
-            raise ModuleNotFoundError(message, name="matplotlib") from error
-        _, ax = pyplot.subplots(layout="constrained")
+    ax = subplots()[1] if ax is None else ax
     return ax, ax.figure

@@ -142,7 +142,8 @@ def vertex(values: Sequence[float], errors: Sequence[float]) -> tuple[float, flo
     if not curvature > 0:
         return None
     shift = -slope / (2 * curvature)
-    return values[at] * math.exp(shift), float(least + slope * shift / 2)
+    # Rounded, so that processes whose LAPACK differs in the last bit try the same value.
+    return values[at] * round(math.exp(shift), 4), float(least + slope * shift / 2)
 
 
 def progress_bar(count: int | None, progress: bool | None) -> Any:

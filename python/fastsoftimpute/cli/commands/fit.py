@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ...distributed.collective import gather, is_first, together
 from .. import arguments, job
 from ..steps import check_outputs, save_plot, silence_baseline_warning, summarise
 
@@ -45,6 +44,7 @@ def run(args: Namespace) -> None:
 
 
 def _fit(args: Namespace, comm: Any) -> None:
+    from ...distributed.collective import gather, is_first, together
     from ...files.ratings import list_files
     from ...files.sheet import counted, listed
     from ...ratings.events import RepeatedRating
