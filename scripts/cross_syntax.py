@@ -113,7 +113,8 @@ def main(build: Path, *only: Path) -> int:
         if only and file not in only:
             continue
         kept = [word for word in words if word.startswith(("-D", "-I", "-std=", "-mavx", "-mfma"))]
-        flags = (*kept, "-isystem", str(work))
+        # Apple's math.h includes a part of float.h, after which zig's libc++ would skip the rest.
+        flags = (*kept, "-isystem", str(work), "-include", "cfloat")
         headers = library_headers(file, flags)
         groups[flags, frozenset(headers & HEAVY)][file] = headers
     jobs = [
