@@ -4,6 +4,7 @@
 #include "fastsoftimpute/biscale.hpp"
 #include "fastsoftimpute/fold_in.hpp"
 #include "fastsoftimpute/gaussian.hpp"
+#include "fastsoftimpute/matrix.hpp"
 #include "fastsoftimpute/model.hpp"
 #include "fastsoftimpute/observed.hpp"
 #include "fastsoftimpute/options.hpp"
