@@ -13,6 +13,14 @@ leaves the seconds in `answer["seconds"]`. Settings go to the peer under its own
     fancyimpute   table                        filled
     optspace      table                        left, right
     sklearn       table; imputer=CLASS_NAME    filled
+    missforest    table, levels                filled
+    miceforest    table, levels                filled
+    mice          tables, levels; m=DRAWS      draws (tables by draws by rows by columns)
+    mids          nothing; file=PATH           draws, as mice::as.mids reads them from the file
+    fect          panel                        estimate; with se=True, se
+
+`levels` has each column's number of categories, coded from 0, or 0 for a column of numbers. `panel`
+has the columns unit, time, outcome and treatment, and then the covariates.
 """
 
 import argparse
@@ -32,6 +40,13 @@ from ..workloads import Array, Unavailable
 from .exchange import MISSING_PEER, read_arrays, write_arrays
 
 _HERE = Path(__file__).parent
+_R_PEERS = {  # each one's environment and adapter
+    "r": ("r", "run_softimpute.R"),
+    "fect": ("fect", "run_fect.R"),
+    "mice": ("mice", "run_mice.R"),
+    "mids": ("mice", "run_mids.R"),
+    "missforest": ("missforest", "run_missforest.R"),
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,7 @@ class Peers:
             "OMP_NUM_THREADS": str(self.threads),
             "OPENBLAS_NUM_THREADS": str(blas_threads),
             "BENCHMARK_SECONDS": str(self.enough),
+            "BENCHMARK_EXCHANGE": str(_HERE / "exchange.R"),
         }
         words = [f"{name}={json.dumps(value)}" for name, value in settings.items()]
         with tempfile.TemporaryDirectory() as job:
@@ -78,12 +94,13 @@ class Peers:
         return path if path and path.exists() else None
 
     def _command(self, peer: str) -> list[str | Path]:
-        if peer != "r":
+        if peer not in _R_PEERS:
             return [self._file(peer, "bin/python") or sys.executable, _HERE / f"run_{peer}.py"]
-        rscript = self._file(peer, "bin/Rscript") or shutil.which("Rscript")
+        environment, adapter = _R_PEERS[peer]
+        rscript = self._file(environment, "bin/Rscript") or shutil.which("Rscript")
         if rscript is None:
             raise Unavailable("R is not installed")
-        return [rscript, _HERE / "run_softimpute.R"]
+        return [rscript, _HERE / adapter]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

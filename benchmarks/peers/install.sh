@@ -4,7 +4,7 @@
 set -eu
 root=${1:?usage: install.sh DIR [PEER ...]}
 shift
-[ $# -gt 0 ] || set -- cmfrec libmf fancyimpute optspace r
+[ $# -gt 0 ] || set -- cmfrec libmf fancyimpute optspace miceforest r fect mice missforest
 
 pip_install() {
     "${PYTHON:-python3}" -m venv "$home"
@@ -14,6 +14,13 @@ pip_install() {
 record() {
     version=$("$home/bin/python" -c "import importlib.metadata as m; print(m.version('${2:-$peer}'))")
     echo "${2:-$peer} $version, $1" >"$home/BUILD.txt"
+}
+
+r_install() { # Without this step, the Rscript on PATH is used.
+    package=r-$(echo "$1" | tr '[:upper:]' '[:lower:]')
+    "${CONDA:-micromamba}" create --yes --quiet --prefix "$home" -c conda-forge "$package"
+    version=$("$home/bin/Rscript" -e "cat(packageDescription('$1')\$Version)")
+    echo "R $1 $version, conda-forge's build on OpenBLAS" >"$home/BUILD.txt"
 }
 
 for peer; do
@@ -45,11 +52,13 @@ for peer; do
         pip_install pyspark numpy pandas pyarrow
         record "in local mode" pyspark
         ;;
-    r) # Without this step, the Rscript on PATH is used.
-        "${CONDA:-micromamba}" create --yes --quiet --prefix "$home" -c conda-forge r-softimpute
-        version=$("$home/bin/Rscript" -e 'cat(packageDescription("softImpute")$Version)')
-        echo "R softImpute $version, conda-forge's build on OpenBLAS" >"$home/BUILD.txt"
+    miceforest)
+        pip_install miceforest
+        record "on LightGBM's wheel"
         ;;
+    r) r_install softImpute ;;
+    missforest) r_install missForest ;;
+    fect | mice) r_install "$peer" ;;
     *)
         echo "unknown peer: $peer" >&2
         exit 2
