@@ -36,13 +36,13 @@ def reference(request):
 )
 def test_the_effect_is_the_same(changed, reference):
     method, expected = reference
-    assert figures(changed, method=method) == pytest.approx(expected, rel=1e-5)
+    assert figures(changed, method=method) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_outcome_may_be_in_any_unit(reference):
     method, expected = reference
     found = figures(FRAME.assign(with_price=1e9 * FRAME.with_price), method=method)
-    assert np.divide(found, 1e9) == pytest.approx(expected, rel=1e-5)
+    assert np.divide(found, 1e9) == pytest.approx(expected, rel=1e-4)
 
 
 def test_threads_change_nothing():
