@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 from fastsoftimpute.distributed import collective
 from fastsoftimpute.ratings import folds
+from fastsoftimpute.ratings.evaluation import evaluate
 from fastsoftimpute.selection import checkpoint
 from mpi4py import MPI
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.ratings import clubs
 from tests.ratings.star_ratings import make_stars, rms, table_of
 
 comm = MPI.COMM_WORLD
@@ -75,7 +77,8 @@ def recommender(folder):
     stars = STARS._replace(users=np.char.add("u", STARS.users.astype(str)))
     names = [f"u{user}" for user in USERS]
     mine = stars.take(my_part(len(stars.users)))  # most users' ratings are on several ranks
-    model, alone = fsi.Recommender(comm=comm).fit(*mine), fsi.Recommender().fit(*stars)
+    model = fsi.Recommender(tol=1e-3, comm=comm).fit(*mine)  # tol asks for the nuclear norm
+    alone = fsi.Recommender(tol=1e-3).fit(*stars)
     assert sorted(np.concatenate(comm.allgather(model.users_))) == sorted(names)
     assert model.n_ratings_ == len(stars.users)
     assert model.lam_ == pytest.approx(alone.lam_, rel=0.1)
@@ -109,9 +112,38 @@ def recommender(folder):
         small.fit([None if RANK == SIZE - 1 else RANK], [1], [3.0])
 
 
+def serving(folder):
+    """Choices with features, through every update. Only the last rank has the later events."""
+    part, last = my_part(len(clubs.USERS)), RANK == SIZE - 1
+    features = {"user_features": clubs.USER_FEATURES, "item_features": clubs.ITEM_FEATURES}
+    model = fsi.Recommender(choice_settings=clubs.SETTINGS, comm=comm)
+    events = clubs.USERS[part], clubs.ITEMS[part]
+    split = evaluate(model, *events, times=np.arange(len(clubs.USERS))[part] % 10)
+    assert split.ndcg > 2 * split.baseline_ndcg
+    model.fit(*events, **features).save(folder / "choices")
+    assert np.mean(model.recommend(range(90), 2).items % 3 == np.arange(90)[:, None] % 3) > 0.9
+
+    alone = fsi.load(folder / "choices")
+    for each, gives in (model, last), (alone, True):
+        each.update_users(*([[0, 1, 500], [1, 2, 3]] if gives else [[], []]))
+        each.add_items(*([[0, 3, 500], [99, 99, 99]] if gives else [[], []]))
+        each.add_users(user_features={"user": [501, 502], "club": ["a", "b"]})
+        each.remove_users([2, 502] if gives else [])
+    model.save(folder / "choices")
+    asked, test = [0, 1, 2, 3, 500, 501, 502], ([4, 5, 6], [40, 41, 99])
+    for each in model, fsi.load(folder / "choices"):
+        clubs.assert_same_lists(each.recommend(asked), alone.recommend(asked))
+        clubs.assert_same_lists(each.explain(0, 9), alone.explain(0, 9))
+        clubs.assert_same_lists(each.similar_items(99), alone.similar_items(99))
+    assert sorted(each.users_) == sorted(alone.users_)
+    found = evaluate(model, *(test if last else [[], []])).to_dict()
+    assert found == pytest.approx(evaluate(alone, *test).to_dict())
+
+
 def everything(folder):
     solvers(folder)
     recommender(folder)
+    serving(folder)
 
 
 def failing(folder):

@@ -5,8 +5,7 @@ import tracemalloc
 import fastsoftimpute as fsi
 import numpy as np
 import pytest
-from fastsoftimpute import _core
-from fastsoftimpute.ratings import profiles
+from fastsoftimpute.ratings import lists
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.ratings.star_ratings import make_stars, table_of
@@ -19,42 +18,25 @@ def model():
     return fsi.Recommender(2.0, rating_range=(-99, 99)).fit(*STARS)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_selection_agrees_with_a_stable_sort(seed):
-    rng = np.random.default_rng(seed)
-    m, n, count = rng.integers(1, 40), rng.integers(1, 200), rng.integers(0, 30)
-    scores = rng.integers(9, size=(m, n)).astype(float)  # full of ties
-    bias = rng.choice([0, 1, -np.inf], n)
-    excluded = rng.random((m, n)) < rng.random((m, 1))
-    starts, columns = profiles.starts_of(excluded.sum(axis=1)), excluded.nonzero()[1]
-    found, values = _core.top_columns(
-        scores, np.eye(len(bias)), bias, starts, columns.astype("i4"), count, 3
-    )
-
-    totals = np.where(excluded, -np.inf, scores + bias)
-    totals = np.hstack([totals, np.full((m, count), -np.inf)])
-    order = np.argsort(-totals, kind="stable")[:, :count]
-    best = np.take_along_axis(totals, order, axis=1)
-    assert_array_equal(found, np.where(best > -np.inf, order, -1))
-    assert_array_equal(values, np.where(best > -np.inf, best, np.nan))
-
-
 @pytest.mark.parametrize("block_users", [1, 7, 2**13])
 def test_lists_are_the_best_unseen_predictions(model, block_users, monkeypatch):
-    monkeypatch.setattr(profiles, "_BLOCK_USERS", block_users)
+    monkeypatch.setattr(lists, "BLOCK_USERS", block_users)
     users = [*range(149, -1, -1), 3, -1]  # with a repeat and a stranger
     table = table_of(model, users, range(60))
     for row, user in zip(table, users, strict=True):
         row[STARS.items[STARS.users == user]] = -np.inf
-    items, scores = model.recommend(users, 10)
+    items, scores = model.recommend(users, 10, by="rating")
     assert_array_equal(items, np.argsort(-table)[:, :10])
     assert_allclose(scores, -np.sort(-table)[:, :10])
 
 
-def test_clipped_scores_keep_the_order_of_the_unclipped(model):
-    items, scores = fsi.Recommender(2.0, rating_range=(1, 3)).fit(*STARS).recommend()
-    assert_array_equal(items, model.recommend().items)
-    assert_array_equal(scores, model.recommend().scores.clip(1, 3))
+def test_clipped_scores_keep_the_order_of_the_unclipped():
+    stars = STARS._replace(ratings=STARS.ratings.clip(2.5, 3))
+    free = fsi.Recommender(0.3, rating_range=(-99, 99)).fit(*stars).recommend(by="rating")
+    items, scores = fsi.Recommender(0.3).fit(*stars).recommend(by="rating")
+    assert free.scores.max() > 3
+    assert_array_equal(items, free.items)
+    assert_array_equal(scores, free.scores.clip(2.5, 3))
 
 
 def test_shapes(model):
@@ -75,7 +57,7 @@ def test_a_list_that_runs_out_ends_in_none(model):
 
 
 def test_candidates_can_be_narrowed(model):
-    items = model.recommend(3, 3, among=[5, 9, 999, 20], exclude_seen=False).items
+    items = model.recommend(3, 3, "rating", among=[5, 9, 999, 20], exclude_seen=False).items
     assert items.tolist() == sorted([5, 9, 20], key=lambda item: -model.predict(3, item)[0])
     counts = np.bincount(STARS.items)
     assert set(model.recommend(-1, 60, min_ratings=62).items) == {None, *np.where(counts >= 62)[0]}
@@ -96,10 +78,10 @@ def test_items_with_a_few_perfect_ratings_do_not_swamp_the_lists():
     raters = np.concatenate([rng.choice(150, 2, replace=False) for _ in range(300)])
     extra = raters, rare, rng.choice([1.0, 3.0, 5.0], len(rare))
     model = fsi.Recommender().fit(*map(np.concatenate, zip(stars, extra, strict=True)))
-    assert (model.recommend(n=5).items < 100).all()
-    assert (model.recommend(n=5, min_ratings=1).items >= 100).any()
+    assert (model.recommend(n=5, by="rating").items < 100).all()
+    assert (model.recommend(n=5, by="rating", min_ratings=1).items >= 100).any()
 
-    items, scores = model.recommend([3, -1], 70)  # more than the 60 others can fill
+    items, scores = model.recommend([3, -1], 70, "rating")  # more than the 60 others can fill
     assert (items < 100).sum(axis=1).tolist() == [60 - np.sum(STARS.users == 3), 60]
     assert_allclose(scores[0], model.predict(3, items[0]))
     assert (np.diff(scores) <= 0).all()
@@ -113,7 +95,7 @@ def test_memory_is_bounded_for_many_users_and_items():
     model = fsi.Recommender(1.0, rank_max=0).fit(users, items, ratings)
     asked = np.arange(0, size, 50)  # all their scores would take 1.6 GB
     tracemalloc.start()
-    found = model.recommend(asked + asked // 50 % 5, 10).items
+    found = model.recommend(asked + asked // 50 % 5, 10, "rating").items
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6

@@ -36,7 +36,9 @@ def test_a_given_lam_reaches_the_minimum_that_cvxpy_finds():
     penalty = cp.normNuc(np.diag(row) @ z @ np.diag(col))
     minimum = cp.Problem(cp.Minimize(squares / 2 + 0.7 * penalty)).solve(solver="CLARABEL")
 
-    model = fsi.Recommender(0.7, tol=1e-7, rating_range=UNCLIPPED).fit(users, items, ratings)
+    model = fsi.Recommender(0.7, tol=1e-7, offset_ridge=5, rating_range=UNCLIPPED).fit(
+        users, items, ratings
+    )
     assert model.fit_.objective == pytest.approx(minimum, rel=1e-6)
     expected = mean.value + a.value[:, None] + b.value + z.value
     assert_allclose(table_of(model, range(m), range(n)), expected, atol=2e-3)
@@ -85,7 +87,8 @@ def test_ratings_without_tastes_are_said_not_to_beat_the_means():
 
 
 @pytest.mark.parametrize("method", ["unshrunk", "hard"])
-def test_other_methods_recover_low_rank_tastes(method, model):
+def test_other_methods_recover_low_rank_tastes(method):
+    model = fsi.Recommender(tol=1e-3).fit(*STARS)  # the soft fit
     other = fsi.Recommender(method=method).fit(*STARS)
     assert other.fit_.method == method
     errors = [rms(table_of(m, USERS, ITEMS) - TRUTH) for m in (other, model)]
@@ -155,15 +158,15 @@ def test_ids_of_another_type_are_pointed_out():
     with pytest.warns(UserWarning, match="users have ids of type str, so ids of type int"):
         model.recommend(1)
     with pytest.warns(UserWarning, match="items have ids of type int, so ids of type str"):
-        model.add_users("new", ["1"], [4.0])
+        model.add_users("new", ["1", 2], [4.0, 3.0])
 
 
 def test_predictions_stay_in_the_rating_range():
     stars = STARS._replace(ratings=STARS.ratings.clip(2.5, 3.5))
     table = table_of(fsi.Recommender(0.3).fit(*stars), USERS, ITEMS)
     assert (table.min(), table.max()) == (2.5, 3.5)
-    table = table_of(fsi.Recommender(0.3, rating_range=(3, 9)).fit(*stars), USERS, ITEMS)
-    assert table.min() == 3
+    table = table_of(fsi.Recommender(0.3, rating_range=(2.5, 9)).fit(*stars), USERS, ITEMS)
+    assert table.min() == 2.5
     assert table.max() > 3.5
 
 
@@ -187,7 +190,7 @@ def test_predict_pairs_one_id_with_many_and_refuses_other_lengths(model):
     ids=["one rating", "one user", "one item", "3 x 2", "constant"],
 )
 def test_degenerate_ratings_give_predictions_in_their_range(columns, method):
-    model = fsi.Recommender(method=method).fit(*columns)
+    model = fsi.Recommender(feedback="explicit", method=method).fit(*columns)
     table = table_of(model, model.users_, model.items_)
     assert min(columns[2]) <= table.min() <= table.max() <= max(columns[2])
 
@@ -266,7 +269,8 @@ def test_a_new_user_with_an_old_users_ratings_gets_the_same_predictions(method):
 def test_a_new_users_unknown_items_are_ignored():
     model = fsi.Recommender(2.0).fit(*STARS)
     model.add_users("ann", [1, 2], [5, 1]).add_users("bob", [1, 999, 2], [5, 3, 1])
-    model.add_users("cy", [999], [5])
+    with pytest.warns(UserWarning, match="knows none of the items given for user 'cy'"):
+        model.add_users("cy", [999], [5])
     ann, bob, cy, stranger = table_of(model, ["ann", "bob", "cy", "stranger"], ITEMS)
     assert_array_equal(ann, bob)
     assert_allclose(cy, stranger)

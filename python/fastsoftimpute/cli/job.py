@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..core.atomic import FilePath
-    from ..files.ratings import Ratings
+    from ..files.rating_rows import Ratings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def read_share(files: "list[FilePath]", comm: Any, **options: Any) -> "Ratings":
 
     from ..core.ids import Coded
     from ..distributed.collective import gather, together
-    from ..files.ratings import Ratings, read_ratings
+    from ..files.rating_rows import Ratings, read_ratings
 
     if comm is None:
         return read_ratings(files, **options)
@@ -72,16 +72,16 @@ def read_share(files: "list[FilePath]", comm: Any, **options: Any) -> "Ratings":
         sizes = [os.path.getsize(file) for file in files]
         mine = [files[k] for k in share(sizes, comm.Get_rank(), comm.Get_size())]
         no_ids = Coded(np.empty(0, np.int32), np.empty(0, np.int64))
-        ratings = (
-            read_ratings(mine, **options) if mine else Ratings(no_ids, no_ids, np.empty(0), [], [])
-        )
+        ratings = read_ratings(mine, **options) if mine else Ratings(no_ids, no_ids, None, [], [])
 
     def alike(ids: Coded) -> Coded:
         """Ids are numbers only if they are in every file, as when one process reads them all."""
         if all(gather(comm, ids.labels.dtype == np.int64)):
             return ids
-        return Coded(ids.codes, [str(label) for label in ids.labels.tolist()])
+        return Coded(ids.codes, np.array([str(label) for label in ids.labels.tolist()], object))
 
+    if not all(gather(comm, ratings.times is not None or not mine)):
+        ratings = replace(ratings, times=None, time_column=None)
     return replace(
         ratings,
         users=alike(ratings.users),

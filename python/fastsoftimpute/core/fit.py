@@ -16,7 +16,7 @@ from .scaling import Scaling
 from .threads import serial_blas
 
 Offsets = Literal["rows", "cols", "both"] | None
-Method = Literal["soft", "unshrunk", "hard", "concave"]
+Method = Literal["soft", "unshrunk", "hard", "concave", "variational"]
 StopReason = Literal["converged", "rank_max", "max_iter", "precision", "callback"]
 
 

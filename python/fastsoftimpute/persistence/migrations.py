@@ -9,8 +9,25 @@ State = dict[str, Any]
 
 
 def _recommender_1(old: State) -> State:
+    """Format 1 had one model, the fit itself, and kept who rated what but not the ratings."""
+    from ..ratings.model import Model
+
+    fit, users = old["fit"], {}
+    for part in "fitted", "added":
+        profiles = old[f"{part}_users"]
+        users[part] = {name: profiles[name] for name in ("ids", "starts", "seen")} | {
+            "vectors": Model.vectors_of(fit, profiles["u"], profiles["offsets"]),
+            "values": np.broadcast_to(np.float32(np.nan), profiles["seen"].shape),
+        }
+    counts = np.bincount(users["fitted"]["seen"], minlength=len(old["items"])).astype(np.float64)
     return old | {
-        "item_counts": np.bincount(old["fitted_users"]["seen"], minlength=len(old["items"]))
+        "settings": old["settings"] | {"feedback": "explicit"},
+        "users": users,
+        "items": {"ids": old["items"], "counts": counts},
+        "model": Model.of_fit(fit, old["fold_in"]).to_state(),
+        "mean_weight": 1.0,
+        "features": [],
+        "tuning": None,  # it is of that one model, and in the unit of the weights
     }
 
 

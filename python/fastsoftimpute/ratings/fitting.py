@@ -1,8 +1,6 @@
 """Fitting a recommender."""
 
 import math
-import numbers
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,28 +11,31 @@ from ..core.fit import Fit
 from ..core.ids import Index, Labels
 from ..core.incomplete import Incomplete
 from ..core.solve import warn_unless_converged
-from ..core.threads import serial_blas
-from ..distributed.collective import (
-    gather,
-    never_hanging,
-    sum_across,
-    thread_share,
-    together,
-)
+from ..distributed.collective import gather, sum_across, thread_share, together
 from ..selection.report import BaselineWarning
-from ..selection.settings import as_seed, check_settings
-from .profiles import Profiles, rows_or_zeros
-from .state import Holder, State
-from .training import Outcome, Trainer
+from ..selection.settings import as_seed
+from .base import Base, warn
+from .catalogue import Catalogue
+from .events import Events
+from .features import FeatureTable
+from .matrices import revalued
+from .model import Feedback
+from .profiles import Profiles
+from .rows import ColumnSets, rows_of, rows_or_zeros
+from .state import State
+from .users import Users
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-# With fewer, not beating the means says little about the data: only the report mentions it.
-_LEAST_RATINGS_TO_WARN = 200
+# With fewer, not beating the baseline says little about the data: only the report mentions it.
+LEAST_EVENTS_TO_WARN = 200
+# A window of time that moves on keeps most of the old events, and one day's events keep few.
+LEAST_SHARE_KEPT = 1 / 3
+SAMPLED_USERS = 2000  # for measuring that share
 
 
-class Fitting(Holder):
+class Fitting(Base):
     def fit(
         self,
         users: Any,
@@ -42,129 +43,177 @@ class Fitting(Holder):
         ratings: Any = None,
         weights: Any = None,
         *,
+        times: Any = None,
+        user_features: Any = None,
+        item_features: Any = None,
         checkpoint: FilePath | None = None,
         resume: bool = False,
     ) -> "Self":
-        """Fit to three columns, or to a SciPy sparse matrix alone, whose indices are then the ids.
+        """Fit to columns of events, or to a SciPy sparse matrix, whose indices are then the ids.
 
         Args:
             users, items: Ids of any hashable type.
-            ratings: A number for each pair.
-            weights: Multiply the squared errors. A rating of weight 0 counts as not given.
+            ratings: A number for each pair; under `feedback="implicit"`, a count. None for choices.
+            weights: How much each event counts, relative to their mean. One of 0 is not given.
+            times: Dates or numbers. They say which of repeated events is the "last".
+            user_features, item_features: Data frames whose first column is the id. Ids that have
+                no events join the model too.
             checkpoint: A folder in which to keep each solve as it ends.
             resume: Go on from what `checkpoint` holds, to the model of an unbroken run.
         """
-        with never_hanging(self.comm), self._writing, serial_blas():
-            users, items, X = self._matrix(users, items, ratings, weights)
-            trainer, limits = self._trainer(X, checkpoint, resume), self._limits(X)
-            if self.lam == "auto":
-                outcome = trainer.automatic(users, items, self.rank_max, limits, self.progress)
-            else:
-                outcome = trainer.at(float(self.lam), self.rank_max)
-            self._adopt(outcome, users, items, X, limits)
+        with self._writing():
+            frames = {"user_features": user_features, "item_features": item_features}
+            job = {"checkpoint": checkpoint, "resume": resume}
+            self._fit((users, items, ratings, weights, times), frames, None, job)
         return self
 
     def refit(
-        self, users: Any, items: Any = None, ratings: Any = None, weights: Any = None
+        self,
+        users: Any,
+        items: Any = None,
+        ratings: Any = None,
+        weights: Any = None,
+        *,
+        times: Any = None,
+        user_features: Any = None,
+        item_features: Any = None,
     ) -> "Self":
-        """Fit to all the ratings as they now stand, starting from the present factors.
+        """Fit to all the events as they now stand, old and new, starting from the present factors.
 
-        Ratings, users and items may have come or gone. An automatic λ is rescaled to their new
-        density, and no error is measured. It is searched for anew only if the number of ratings
-        has doubled or halved since the last search, or if that search chose rank 0.
+        Events, users and items may have come or gone, but data that lack most of the model's events
+        are refused. Automatic settings are carried over, and no error is measured. They are
+        searched for anew if the number of events has doubled or halved since the last search.
         """
-        with never_hanging(self.comm), self._writing, serial_blas():
+        with self._writing():
             state = self._fitted()
-            users, items, X = self._matrix(users, items, ratings, weights)
-            trainer, limits = self._trainer(X), self._limits(X)
-            count, tuning = sum_across(self.comm, X.nnz)[0], state.tuning
-            if self.lam != "auto":
-                outcome = trainer.at(float(self.lam), self.rank_max, self._warm_start(users, items))
-            elif tuning is not None and tuning.n_ratings / 2 < count < tuning.n_ratings * 2:
-                outcome = trainer.retuned(tuning, self.rank_max, self._warm_start(users, items))
-            else:
-                outcome = trainer.automatic(users, items, self.rank_max, limits, self.progress)
-            self._adopt(outcome, users, items, X, limits)
+            frames = {"user_features": user_features, "item_features": item_features}
+            for name in state.features:
+                if frames[name] is None:
+                    raise ValueError(f"this model was fitted with {name}, so refit needs them too")
+            self._fit((users, items, ratings, weights, times), frames, state, {})
         return self
 
-    def _matrix(self, *columns: Any) -> tuple[Labels, Labels, Incomplete]:
-        check_settings(self.lam, self.method, self.rank_max, self.n_threads)
+    def _fit(
+        self,
+        columns: tuple[Any, ...],
+        frames: dict[str, Any],
+        old: State | None,
+        job: dict[str, Any],
+    ) -> None:
+        from .trainer import Trainer  # with SciPy, which serving does without
+
+        self._check_settings()
         self._thread_share = thread_share(self.comm)
-        if self.tol is not None and not (isinstance(self.tol, numbers.Real) and self.tol > 0):
-            raise ValueError(f"tol must be a number above 0, not {self.tol!r}")
-        given = self._events(*columns)
-        with together(self.comm):
-            X = given.matrix(self.duplicates, self._threads)
-        if sum_across(self.comm, X.nnz)[0] == 0:
-            raise ValueError("there are no ratings to fit")
-        return given.users, given.items, Incomplete(X, comm=self.comm)
-
-    def _limits(self, X: Incomplete) -> tuple[float, float]:
-        if self.rating_range is None:
-            ends = gather(self.comm, (X.values.min(initial=np.inf), X.values.max(initial=-np.inf)))
-            return float(min(low for low, _ in ends)), float(max(high for _, high in ends))
-        try:
-            least, most = map(float, self.rating_range)
-        except (TypeError, ValueError):
-            least = most = math.nan
-        if not least <= most:
-            raise ValueError(f"rating_range must be (least, most), not {self.rating_range!r}")
-        return least, most
-
-    def _trainer(
-        self, X: Incomplete, checkpoint: FilePath | None = None, resume: bool = False
-    ) -> Trainer:
-        return Trainer(
+        tables = {name: FeatureTable.of(x, name) for name, x in frames.items() if x is not None}
+        feedback, users, items, X = self._prepare(columns, tables)
+        count = int(X.sum_across(X.nnz)[0])
+        if count == 0:
+            raise ValueError("there are no ratings or choices to fit")
+        mean_weight = X.total_weight() / count
+        if X.weights is not None:
+            X = revalued(X, X.values, X.weights / mean_weight, self._threads)
+        if old is not None:
+            _require_most_events(old, users, items, X)
+        warm = old if old is not None and old.feedback == feedback else None
+        limits = self._stated_range() or _ends(X.values, self.comm)
+        if feedback == "implicit":
+            limits = -math.inf, math.inf
+        outcome = Trainer(
             X=X,
+            users=users,
+            items=items,
+            feedback=feedback,
+            lam=self.lam,
+            rank_max=self.rank_max,
             method=self.method,
             tol=self.tol,
             weighting=self.weighting,
             offset_ridge=self.offset_ridge,
+            choice_settings=self.choice_settings,
+            rating_range=limits,
+            user_features=tables.get("user_features"),
+            item_features=tables.get("item_features"),
             n_threads=self._threads,
             seed=gather(self.comm, as_seed(self.random_state))[0],
-            checkpoint=checkpoint,
-            resume=resume,
-        )
-
-    def _adopt(
-        self,
-        outcome: Outcome,
-        users: Labels,
-        items: Labels,
-        X: Incomplete,
-        limits: tuple[float, float],
-    ) -> None:
-        """Replace the model, now that nothing can fail and leave half of it."""
-        fit, count = outcome.fit, int(X.sum_across(X.nnz)[0])
-        profiles = Profiles.solved(users, X, fit.u, fit.row_offsets)
+            progress=self.progress,
+            **job,
+        ).fit(warm and warm.tuning, warm and _warm_start(warm, users, items))
         self._state = State(
-            fit=fit,
+            users=Users(Profiles.of(users, outcome.vectors, X)),
+            items=Catalogue(outcome.model, Index(items), outcome.item_counts),
+            fit=outcome.fit,
             report=outcome.report,
             path=outcome.path,
             heldout=outcome.heldout,
             rating_range=limits,
             n_ratings=count,
-            items=Index(items),
-            item_counts=X.sum_across(np.bincount(X.cols, minlength=len(items))),
-            fitted_users=profiles,
-            added_users=profiles.of(users[:0], with_seen=False),
-            fold_in=outcome.fold_in,
+            mean_weight=mean_weight,
+            features=list(tables),
             tuning=outcome.tuning,
         )
-        if fit.stop_reason != "rank_max":
-            warn_unless_converged(fit, outcome.tol, stacklevel=4)
-        if outcome.report.beats_baseline is False and count >= _LEAST_RATINGS_TO_WARN:
-            warnings.warn(str(outcome.report), BaselineWarning, stacklevel=3)
+        if outcome.fit.stop_reason != "rank_max":
+            warn_unless_converged(outcome.fit, outcome.tol, stacklevel=4)
+        if outcome.report.beats_baseline is False and count >= LEAST_EVENTS_TO_WARN:
+            warn(str(outcome.report), BaselineWarning)
 
-    def _warm_start(self, users: Labels, items: Labels) -> Fit:
-        """Return the present fit on other users and items, with zeros for those that are new."""
-        state = self._state
-        held = Profiles.concatenate([part.of(users, with_seen=False) for part in state.held])
-        rows, cols, fit = held.index.find(users), state.items.find(items), state.fit
-        return replace(
-            fit,
-            u=rows_or_zeros(held.u, rows),
-            row_offsets=rows_or_zeros(held.offsets, rows),
-            v=rows_or_zeros(fit.v, cols),
-            col_offsets=rows_or_zeros(fit.col_offsets, cols),
+    def _prepare(
+        self, columns: tuple[Any, ...], tables: dict[str, FeatureTable]
+    ) -> tuple[Feedback, Labels, Labels, Incomplete]:
+        """Return the matrix and its labels, so that the events can be freed before it is solved."""
+        given = self._events(*columns)
+        feedback = self._feedback_of(given)
+        for name, table in tables.items():
+            ids = given.users if name == "user_features" else given.items
+            if not any(gather(self.comm, bool((Index(ids).find(table.ids) >= 0).any()))):
+                raise ValueError(
+                    f"none of the ids in the first column of {name}, such as "
+                    f"{table.ids[:1].tolist()}, is among the events', such as {ids[:1].tolist()}"
+                )
+        item_table = tables.get("item_features")
+        given = given.with_labels(
+            self._own(tables.get("user_features")), item_table and item_table.ids
         )
+        with together(self.comm):
+            X = self._matrix(given, feedback)
+        return feedback, given.users, given.items, Incomplete(X, comm=self.comm)
+
+    def _feedback_of(self, given: Events) -> Feedback:
+        """Values that are all one mark say only that something was chosen."""
+        if self.feedback != "auto":
+            return self.feedback
+        if given.values is None:
+            return "implicit"
+        if self.method != "soft" or self.rating_range is not None:  # settings for ratings alone
+            return "explicit"
+        least, most = _ends(given.values, self.comm)
+        return "implicit" if least == most > 0 else "explicit"
+
+
+def _ends(values: Any, comm: Any) -> tuple[float, float]:
+    ends = gather(comm, (values.min(initial=np.inf), values.max(initial=-np.inf)))
+    return float(min(low for low, _ in ends)), float(max(high for _, high in ends))
+
+
+def _require_most_events(old: State, users: Labels, items: Labels, X: Incomplete) -> None:
+    ids = old.users.ids
+    held = old.users.get(ids[:: len(ids) // SAMPLED_USERS + 1])
+    given = ColumnSets(X.indptr, X.cols).take(Index(users).find(held.ids))
+    cols, size = old.items.find(items)[given.cols], len(old.items)
+    cells = (rows_of(given.starts) * np.int64(size) + cols)[cols >= 0]
+    kept = np.isin(rows_of(held.starts) * np.int64(size) + held.seen, cells)
+    n_kept, n_held = sum_across(X.comm, [kept.sum(), len(kept)])
+    if n_kept < LEAST_SHARE_KEPT * n_held:
+        raise ValueError(
+            f"refit takes all the events, old and new, but these hold only {n_kept / n_held:.0%} "
+            "of the model's, and the rest would be lost; add new events with update_users, or "
+            "call fit to start afresh"
+        )
+
+
+def _warm_start(old: State, users: Labels, items: Labels) -> Fit:
+    """Return the present fit on other users and items, with zeros for those that it lacks."""
+    rows, cols = old.users.fitted.index.find(users), old.items.find(items)
+    fit = old.with_fit_rows(lambda array: rows_or_zeros(array, rows)).fit
+    cols[cols >= len(fit.v)] = -1
+    offsets = None if fit.col_offsets is None else rows_or_zeros(fit.col_offsets, cols)
+    return replace(fit, v=rows_or_zeros(fit.v, cols), col_offsets=offsets)

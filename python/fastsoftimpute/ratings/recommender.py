@@ -1,83 +1,72 @@
-"""The recommender's settings and attributes. Each of its jobs has a module of its own."""
+"""The recommender and its attributes. Each of its jobs has a module of its own."""
 
-import threading
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
+
+import numpy as np
 
 from ..core.arrays import Floats
 from ..core.fit import Fit
-from ..core.ids import Labels, join
-from ..core.incomplete import Duplicates
-from ..core.solve import OFFSET_RIDGE
+from ..core.ids import Labels
 from ..path.table import Path
 from ..selection.report import Report
-from ..selection.settings import Method
-
-if TYPE_CHECKING:
-    pass
-
 from .fitting import Fitting
-from .saving import SETTINGS, Saving
+from .model import Feedback
+from .saving import Saving
 from .serving import Serving
 from .updating import Updating
 
 
 class Recommender(Fitting, Serving, Updating, Saving):
-    """Predicts a rating as a mean, plus the user's and the item's offsets, plus a low-rank term.
+    """Lists items for users, and predicts their ratings, from ratings or from choices.
+
+    Any number of threads may ask while others update or fit: each call sees one whole model.
 
     Args:
-        lam: The weight of the penalty, or "auto" to choose it on held-out ratings.
-        method: "soft", or that fit "unshrunk", or carried on to "hard" thresholding.
+        lam: The weight of the penalty, or "auto" to choose it on held-out events.
+        feedback: "explicit" for ratings, or "implicit" for choices, whose values are counts. "auto"
+            means choices if there are no values or they are all one positive number.
+        method: For ratings: "soft", or that fit "unshrunk", or carried on to "hard" thresholding.
         rank_max: A bound on the rank. With `lam="auto"` the rank is also bounded where more of it
-            no longer lowers the held-out error. `report_` says if a bound binds; nothing warns.
-        rating_range: `(least, most)`, to which predictions are clipped. By default, the data's.
-        duplicates: What to do if a user rates an item twice: "error", "mean" or "last".
+            no longer helps. `report_` says if a bound binds; nothing warns.
+        rating_range: `(least, most)`. A rating outside it is an error, and predictions are clipped
+            to it. By default they are clipped to the data's range.
+        duplicates: What to do if a user rates an item twice: "error", "mean" or "last". Under
+            "error", repeated choices add up.
         weighting, offset_ridge: As for `soft_impute`.
+        choice_settings: The `choice_settings_` of an earlier model, to skip the search for them.
         tol: As for `soft_impute`. By default 0.001, or what predictions need if a bound binds.
         n_threads: By default all that the process may use. The result does not depend on it.
-        random_state: Seeds the held-out ratings and the solver.
+        random_state: Seeds the held-out events and the solver.
         progress: Whether to show a bar. By default it appears in a terminal after two seconds.
         comm: An mpi4py communicator. Every process then calls every method, each with its own
-            share of the ratings or its own questions, which may be none.
-
-    Attributes:
-        users_, items_: The ids, in the order of the rows and columns of `fit_`. Users from
-            `add_users` come last. With `comm`, the users are those that this process holds.
-        lam_, rank_, fit_: What was chosen, and the fit to all the ratings.
-        report_: The held-out error beside that of means alone. Print it.
-        path_: The table of the search for λ, with `fit_` as its best; None if `lam` was given.
-        heldout_: Some held-out ratings and their predictions; None if `lam` was given.
-        rating_range_, n_ratings_: The range of predictions, and the number of ratings fitted.
+            share of the events or its own questions, which may be none.
     """
 
-    def __init__(
-        self,
-        lam: float | Literal["auto"] = "auto",
-        *,
-        method: Method = "soft",
-        rank_max: int | None = None,
-        rating_range: tuple[float, float] | None = None,
-        duplicates: Duplicates = "error",
-        weighting: float = 0.5,
-        offset_ridge: float = OFFSET_RIDGE,
-        tol: float | None = None,
-        n_threads: int | None = None,
-        random_state: Any = 0,
-        progress: bool | None = None,
-        comm: Any = None,
-    ) -> None:
-        self.lam = lam
-        self.method = method
-        self.rank_max = rank_max
-        self.rating_range = rating_range
-        self.duplicates = duplicates
-        self.weighting = weighting
-        self.offset_ridge = offset_ridge
-        self.tol = tol
-        self.n_threads = n_threads
-        self.random_state = random_state
-        self.progress = progress
-        self.comm = comm
-        self._writing = threading.RLock()
+    @property
+    def users_(self) -> Labels:
+        """The users' ids: the rows of `fit_`, then any added. With `comm`, this process's."""
+        return self._state.users.ids
+
+    @property
+    def items_(self) -> Labels:
+        """The items' ids: the columns of `fit_`, then any added."""
+        return self._state.items.ids.copy()
+
+    @property
+    def user_factors_(self) -> Floats:
+        """A row for each of `users_`, whose products with `item_factors_` are the low-rank term."""
+        state = self._state
+        return state.users.get(state.users.ids, history=False).vectors[:, state.model.user_part]
+
+    @property
+    def item_factors_(self) -> Floats:
+        """A row for each of `items_`."""
+        return np.array(self._state.model.item_factors, np.float64)
+
+    @property
+    def feedback_(self) -> Feedback:
+        """Whether the events were taken for ratings, "explicit", or for choices, "implicit"."""
+        return self._state.feedback
 
     @property
     def lam_(self) -> float:
@@ -85,42 +74,39 @@ class Recommender(Fitting, Serving, Updating, Saving):
 
     @property
     def rank_(self) -> int:
-        return self.fit_.rank
+        return self._state.fit.rank
 
     @property
-    def users_(self) -> Labels:
-        return join(part.ids for part in self._state.held)
-
-    @property
-    def items_(self) -> Labels:
-        return self._state.items.labels.copy()
+    def choice_settings_(self) -> dict[str, Any] | None:
+        """The settings of the model of who chooses what."""
+        return self._state.model.choice_settings
 
     @property
     def fit_(self) -> Fit:
-        return self._state.fit
+        """The low-rank fit to all the ratings, or to all the choices."""
+        return self._state.without_removed().fit
 
     @property
     def report_(self) -> Report:
+        """The held-out quality beside that of a baseline. Print it."""
         return self._state.report
 
     @property
     def path_(self) -> Path | None:
-        return self._state.path
+        """The table of the search for λ, with `fit_` as its best; None if there was no search."""
+        return self._state.without_removed().path
 
     @property
     def heldout_(self) -> tuple[Floats, Floats] | None:
+        """Some held-out ratings and their predictions; None if there are none."""
         return self._state.heldout
 
     @property
     def rating_range_(self) -> tuple[float, float]:
+        """The range to which predictions are clipped."""
         return self._state.rating_range
 
     @property
     def n_ratings_(self) -> int:
+        """The number of distinct pairs of user and item that were fitted."""
         return self._state.n_ratings
-
-    def __repr__(self) -> str:
-        default = Recommender()
-        values = {name: getattr(self, name) for name in SETTINGS}
-        changed = (f"{k}={x!r}" for k, x in values.items() if repr(x) != repr(getattr(default, k)))
-        return f"Recommender({', '.join(changed)})"

@@ -1,4 +1,4 @@
-"""Ratings and profiles that are spread over MPI processes. Each user has one owner among them."""
+"""Events and profiles that are spread over MPI processes. Each user has one owner among them."""
 
 import tempfile
 from contextlib import ExitStack
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.fit import Fit
 from ..core.ids import Codes, Index, Labels, encode, hashes, join
 from ..distributed.collective import (
     exchange,
@@ -24,7 +23,9 @@ from ..distributed.collective import (
     together,
 )
 from .events import Events
-from .profiles import Profiles, starts_of
+from .profiles import Profiles
+from .rows import starts_of
+from .users import Users
 
 _OWNER_SEED = 2**40 + 1  # not one that splits the ratings, which must not follow the owners
 
@@ -35,9 +36,9 @@ def owners(users: Labels, comm: Any) -> Codes:
 
 
 def to_owners(given: Events, comm: Any) -> Events:
-    """Return all the ratings of this process's users, with the items of every process.
+    """Return all the events of this process's users, with the items of every process.
 
-    Ratings keep their order: that of the ranks that gave them, then their own.
+    Events keep their order: that of the ranks that gave them, then their own.
     """
     items = encode(join(gather(comm, given.items)), "items").labels
     if not np.array_equal(given.items, items):
@@ -45,10 +46,18 @@ def to_owners(given: Events, comm: Any) -> Events:
     owner = owners(given.users, comm)
     target = owner.astype(np.min_scalar_type(comm.Get_size())).take(given.rows)
     dealer = _Dealer([np.flatnonzero(target == rank) for rank in range(comm.Get_size())], comm)
-    weights = None
-    if any(gather(comm, given.weights is not None)):
-        weights = dealer.deal(np.ones(len(target)) if given.weights is None else given.weights)
-    rows, cols, values = dealer.deal(given.rows), dealer.deal(given.cols), dealer.deal(given.values)
+    rows, cols, numbers = dealer.deal(given.rows), dealer.deal(given.cols), []
+    for name, column in (
+        ("ratings", given.values),
+        ("weights", given.weights),
+        ("times", given.times),
+    ):
+        if not any(gather(comm, column is not None and len(column) > 0)):
+            numbers.append(None)
+            continue
+        if name != "weights" and any(gather(comm, column is None and len(target) > 0)):
+            raise ValueError(f"some processes give {name}, and others events without them")
+        numbers.append(dealer.deal(np.ones(len(target)) if column is None else column))
 
     # Rows arrive in their senders' numbering.
     named = exchange(comm, lambda rank: (given.users[owner == rank], np.flatnonzero(owner == rank)))
@@ -57,7 +66,7 @@ def to_owners(given: Events, comm: Any) -> Events:
         renumbered = np.zeros(theirs.max(initial=-1) + 1, np.int32)
         renumbered[theirs], codes = np.split(codes, [len(theirs)])
         rows[part] = renumbered[rows[part]]
-    return Events(users, items, rows, cols, values, weights)
+    return Events(users, items, rows, cols, *numbers)
 
 
 class _Dealer:
@@ -79,40 +88,38 @@ class _Dealer:
         return received
 
 
-def fetch(held: list[Profiles], users: Labels, with_seen: bool, comm: Any) -> Profiles:
+def fetch(held: Users, users: Labels, history: bool, comm: Any) -> Profiles:
     """Return the profiles of those of `users` that any process holds."""
     owner = owners(users, comm)
     asked = exchange(comm, lambda rank: users[owner == rank])
-    answers = exchange(comm, lambda rank: [part.of(asked[rank], with_seen) for part in held])
-    return Profiles.concatenate([part for answer in answers for part in answer])
+    return Profiles.concatenate(exchange(comm, lambda rank: held.get(asked[rank], history)))
 
 
 def collect(part: Profiles, folder: Path, comm: Any) -> Profiles:
     """Return every process's profiles on the first, and none on the rest.
 
-    The factors and the rated items go through unnamed files in `folder`, not through memory.
+    The vectors and the histories go through unnamed files in `folder`, not through memory.
     """
-    counts = _collect_small(np.diff(part.starts), comm)
+
+    def numbers(name: str) -> NDArray[Any] | None:
+        own = getattr(part, name)
+        types = [x for x in gather(comm, None if own is None else own.dtype) if x is not None]
+        if not types:
+            return None
+        return collect_rows(np.asarray(part.filled(name), np.result_type(*types)), folder, comm)
+
     return Profiles(
         join(gather_first(comm, part.ids)),
-        _collect_large(part.u, folder, comm),
-        _collect_small(part.offsets, comm),
-        starts_of(counts),
-        _collect_large(part.seen, folder, comm),
+        collect_rows(part.vectors, folder, comm),
+        starts_of(collect_rows(part.counts, folder, comm)),
+        collect_rows(part.seen, folder, comm),
+        numbers("values"),
+        numbers("weights"),
     )
 
 
-def whole_fit(fit: Fit, users: Profiles, comm: Any) -> Fit:
-    """Return the fit of all rows on the first process, given their collected profiles."""
-    penalty = None if fit.row_penalty is None else _collect_small(fit.row_penalty, comm)
-    return replace(fit, u=users.u, row_offsets=users.offsets, row_penalty=penalty)
-
-
-def _collect_small(part: NDArray[Any], comm: Any) -> NDArray[Any]:
-    return np.concatenate(gather_first(comm, part) or [part[:0]])
-
-
-def _collect_large(part: NDArray[Any], folder: Path, comm: Any) -> NDArray[Any]:
+def collect_rows(part: NDArray[Any], folder: Path, comm: Any) -> NDArray[Any]:
+    """Return every process's rows of an array on the first, mapped from a file in `folder`."""
     shape = (sum(gather(comm, len(part))), *part.shape[1:])
     if 0 in shape:
         return np.empty(shape, part.dtype)

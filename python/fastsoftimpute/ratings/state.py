@@ -1,92 +1,86 @@
 """What a fitted recommender holds. It is never changed, only replaced, so readers need no lock."""
 
-import warnings
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from ..core.arrays import Floats
 from ..core.fit import Fit
-from ..core.ids import Codes, Index, Labels, type_names
-from ..core.incomplete import Duplicates
-from ..distributed.collective import (
-    together,
-)
-from ..methods.fold_in import FoldIn
+from ..core.ids import Index
 from ..path.table import Path
 from ..selection.report import Report
-from ..selection.settings import Method
-from . import shards
-from .events import Events
+from .catalogue import Catalogue
+from .model import Feedback, Model
 from .profiles import Profiles
-from .training import Tuning
-
-if TYPE_CHECKING:
-    pass
+from .users import Users
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class State:
+    """The users and the items, and the record of their fit.
+
+    Attributes:
+        mean_weight: That of the fitted events. Weights are held and used in this unit.
+        features: The keywords, "user_features" and "item_features", that the fit was given.
+        tuning: What the search chose, for a later refit.
+    """
+
+    users: Users
+    items: Catalogue
     fit: Fit
     report: Report
     path: Path | None
     heldout: tuple[Floats, Floats] | None
     rating_range: tuple[float, float]
     n_ratings: int
-    items: Index
-    item_counts: Floats
-    fitted_users: Profiles
-    added_users: Profiles
-    fold_in: FoldIn
-    tuning: Tuning | None
+    mean_weight: float
+    features: list[str]
+    tuning: dict[str, Any] | None
 
     @property
-    def held(self) -> list[Profiles]:
-        return [self.fitted_users, self.added_users]
-
-    def find_items(self, items: Labels) -> Codes:
-        cols = self.items.find(items)
-        warn_of_types("items", items[cols < 0], self.items.type_names)
-        return cols
-
-
-class Holder:
-    """The settings and the state that the recommender's jobs share."""
-
-    lam: float | Literal["auto"]
-    method: Method
-    rank_max: int | None
-    rating_range: tuple[float, float] | None
-    duplicates: Duplicates
-    weighting: float
-    offset_ridge: float
-    tol: float | None
-    n_threads: int | None
-    random_state: Any
-    progress: bool | None
-    comm: Any
-    _state: State
-    _writing: Any  # a lock, held from reading the state until its successor is in place
-    _thread_share: int | None = None
+    def model(self) -> Model:
+        return self.items.model
 
     @property
-    def _threads(self) -> int | None:
-        return self._thread_share if self.n_threads in (None, -1) else self.n_threads
+    def feedback(self) -> Feedback:
+        return self.model.feedback
 
-    def _fitted(self) -> State:
-        if not hasattr(self, "_state"):
-            raise ValueError("this Recommender is not fitted yet; call fit first")
-        return self._state
+    def with_fit_rows(self, pick: Callable[[Floats], Floats]) -> "State":
+        """Return the state with `pick` applied to each array of the fit that has a row a user."""
+        arrays = {name: getattr(self.fit, name) for name in ("u", "row_offsets", "row_penalty")}
+        changes: dict[str, Any] = {name: pick(x) for name, x in arrays.items() if x is not None}
+        fit, path = replace(self.fit, **changes), self.path
+        if path is not None:
+            path = replace(path, fits=tuple(kept and fit for kept in path.fits))
+        return replace(self, fit=fit, path=path)
 
-    def _events(self, *columns: Any) -> Events:
-        with together(self.comm):
-            given = Events.of(*columns)
-        return given if self.comm is None else shards.to_owners(given, self.comm)
+    def without_removed(self) -> "State":
+        """Return the state with no row of the fit for a user who has been removed."""
+        kept = self.users.kept
+        return self if kept.all() else self.with_fit_rows(lambda rows: rows[kept])
+
+    def to_fields(self) -> dict[str, Any]:
+        """Return what is saved."""
+        fitted, added = self.users.settled()
+        return _fields_of(self.without_removed()) | {
+            "users": {"fitted": _fields_of(fitted), "added": _fields_of(added)},
+            "items": {"ids": self.items.ids, "counts": self.items.counts},
+            "model": self.model.to_state(),
+        }
+
+    @classmethod
+    def from_fields(cls, saved: dict[str, Any]) -> "State":
+        fitted, added = (Profiles(**saved["users"][part]) for part in ("fitted", "added"))
+        model, items = Model.from_state(saved["model"]), saved["items"]
+        parts = {
+            "users": Users(fitted).updated(added),
+            "items": Catalogue(model, Index(items["ids"]), items["counts"]),
+        }
+        return cls(**{field.name: saved[field.name] for field in fields(cls)} | parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_fields, (self.to_fields(),)  # so a pickle has no removed user either
 
 
-def warn_of_types(name: str, unknown: Labels, known: set[str]) -> None:
-    if strange := type_names(unknown) - known:
-        warnings.warn(
-            f"The model's {name} have ids of type {' or '.join(sorted(known))}, so ids of type "
-            f"{' or '.join(sorted(strange))} match none and are treated as unknown.",
-            stacklevel=4,
-        )
+def _fields_of(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}

@@ -3,13 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .. import arguments, job
+from .. import arguments, job, recommending
 from ..steps import check_outputs, save_plot, silence_baseline_warning, summarise
 
-HELP = "fit a recommender to (user, item, rating) rows"
+HELP = "fit a recommender to rows of user, item and, if there is one, rating"
 EXAMPLES = """\
 examples:
   fastsoftimpute fit ratings.csv -o model.fsi
+  fastsoftimpute fit plays.csv --feedback implicit --item-features artists.csv -o model.fsi
   fastsoftimpute fit 2023.parquet 2024.parquet --columns buyer,sku,stars -o model.fsi
   fastsoftimpute fit training_set/ -o netflix.fsi --plot path.png
   mpiexec -n 8 fastsoftimpute fit --mpi parts/ --checkpoint saved --resume -o model.fsi
@@ -21,19 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "ratings",
         nargs="+",
-        metavar="RATINGS",
+        metavar="EVENTS",
         help="files, or folders of them; - for standard input",
     )
     add("-o", "--output", metavar="MODEL", help="the model file (default: only report the error)")
-    add("--columns", type=arguments.names, metavar="USER,ITEM,RATING", help="by name or number")
-    add(
-        "--duplicates",
-        choices=["error", "mean", "last"],
-        default="error",
-        help="what to do if a user rates an item twice (default: error)",
-    )
     arguments.add_summary(parser)
-    arguments.add_model(parser)
+    recommending.add_settings(parser)
+    recommending.add_events(parser)
     arguments.add_reading(parser)
     job.add_arguments(parser)
 
@@ -45,53 +40,43 @@ def run(args: Namespace) -> None:
 
 def _fit(args: Namespace, comm: Any) -> None:
     from ...distributed.collective import gather, is_first, together
-    from ...files.ratings import list_files
+    from ...files.reading import list_files
     from ...files.sheet import counted, listed
-    from ...ratings.events import RepeatedRating
-    from ...ratings.recommender import Recommender
 
     if args.output == "-":
         raise ValueError("a model cannot go to standard output; give -o a file's name")
     with together(comm):
         files = list_files(args.ratings)
         if is_first(comm):
-            check_outputs(args, files)
-    ratings = job.read_share(files, comm, columns=args.columns, **arguments.reading(args))
+            check_outputs(args, [*files, *recommending.feature_files(args)])
+    events = job.read_share(files, comm, **recommending.reading(args))
+    frames = recommending.features(args, events.users.labels, events.items.labels)
     silence_baseline_warning(args)
-    model = Recommender(duplicates=args.duplicates, comm=comm, **arguments.model(args))
-    try:
-        model.fit(
-            ratings.users,
-            ratings.items,
-            ratings.values,
-            checkpoint=args.checkpoint,
-            resume=args.resume,
-        )
-    except RepeatedRating as error:
-        raise ValueError(
-            f"user {error.user} rates item {error.item} more than once (the columns read were "
-            f"{listed(ratings.columns)}); give --duplicates mean or --duplicates last"
-        ) from None
+    model = recommending.recommender(args, events, comm)
+    with recommending.naming_options(events):
+        resuming = {"checkpoint": args.checkpoint, "resume": args.resume}
+        model.fit(*events, times=events.times, **frames, **resuming)
     if args.output:
         model.save(args.output)
-    shares = gather(comm, (len(ratings.values), len(model.users_)))
+    shares = gather(comm, (len(events.users.codes), len(model.users_)))
     with together(comm):
         if is_first(comm):
             save_plot(model, args.plot)
     if not is_first(comm):
         return
 
-    n_ratings, n_users = map(sum, zip(*shares, strict=True))
-    sizes = {"rating": n_ratings, "user": n_users, "item": len(model.items_)}
-    columns = dict(zip(("user", "item", "rating"), ratings.columns, strict=True))
+    n_events, n_users = map(sum, zip(*shares, strict=True))
+    noun = "rating" if model.feedback_ == "explicit" else "choice"
+    sizes = {noun: n_events, "user": n_users, "item": len(model.items_)}
     lines = [
         f"Read {listed(args.ratings)}: {', '.join(counted(n, x) for x, n in sizes.items())} "
-        f"({', '.join(ratings.notes)})",
-        "Columns: " + ", ".join(f"{part} = {name}" for part, name in columns.items()),
+        f"({', '.join(events.notes)})",
+        *events.describe(),
         str(model.report_),
     ]
     if not args.output:
         lines.append("The model was not saved: give -o MODEL.")
-    facts = {"input": args.ratings, "notes": ratings.notes, "columns": columns}
-    counts = {f"{noun}s": size for noun, size in sizes.items()}
+    columns = dict(zip(("user", "item", "rating"), events.columns, strict=False))
+    facts = {"input": args.ratings, "notes": events.notes, "columns": columns}
+    counts = {"feedback": model.feedback_} | {f"{x}s": size for x, size in sizes.items()}
     summarise(args, lines, {**facts, **counts, **model.report_.to_dict()}, results=False)

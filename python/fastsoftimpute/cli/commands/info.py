@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     facts = {"model": type(model).__name__, **_describe(model)}
     report = getattr(model, "report_", None)
     if args.json:
-        print(json.dumps(facts | (report.to_dict() if report else {})))
+        print(json.dumps(facts | (report.to_dict() if report else {}) | {"model": facts["model"]}))
         return
     for key, value in facts.items():
         print(f"{key.replace('_', ' ').capitalize()}: {value}")
@@ -43,7 +43,8 @@ def _describe(model: Any) -> dict[str, Any]:
     kind = type(model).__name__
     if kind == "Recommender":
         sizes = {"users": len(model.users_), "items": len(model.items_)}
-        return {**sizes, "ratings": int(model.n_ratings_), "method": model.method}
+        sizes["ratings" if model.feedback_ == "explicit" else "choices"] = int(model.n_ratings_)
+        return {**sizes, "feedback": model.feedback_, "method": model.fit_.method}
     if kind == "SoftImputer":
         return {
             "rows": model.fit_.shape[0],

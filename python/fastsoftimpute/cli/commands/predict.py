@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from .. import arguments
 from ..steps import check_outputs, load_recommender, summarise
 
-HELP = "predict the ratings of (user, item) pairs"
+HELP = "predict the ratings or the scores of (user, item) pairs"
 EXAMPLES = """\
 The rows come back in order, with a last column "prediction".
 
@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("pairs", metavar="PAIRS", help="in any format that `fit` reads; - for standard input")
     arguments.add_output(parser)
     add("--columns", type=arguments.names, metavar="USER,ITEM", help="by name or number")
+    arguments.add_threads(parser)
     arguments.add_summary(parser)
     arguments.add_reading(parser)
 
@@ -29,13 +30,13 @@ def run(args: Namespace) -> None:
     check_outputs(args, [args.model, args.pairs])
     import warnings
 
-    from ...files.ids import typed_like
-    from ...files.ratings import read_pairs
+    from ...files.id_texts import typed_like
+    from ...files.rating_rows import read_pairs
     from ...files.sheet import counted
     from ...files.writing import Destination
 
     Destination.of(args.output)
-    model = load_recommender(args.model)
+    model = load_recommender(args.model).set_params(n_threads=args.threads)
 
     def is_known(user: str, item: str) -> bool:
         return bool(
@@ -66,6 +67,6 @@ def run(args: Namespace) -> None:
             problem = f"the model knows no {part} in {columns[part]}; check --columns USER,ITEM"
             warnings.warn(problem, stacklevel=1)
         if count:
-            lines.append(f"{counted(count, 'pair')} with an unknown {part}, predicted from means")
+            lines.append(f"{counted(count, 'pair')} with an unknown {part}, predicted without it")
     facts = {"input": args.pairs, "notes": pairs.notes, "columns": columns, "pairs": size}
     summarise(args, lines, {**facts, **{f"unknown_{x}s": n for x, n in unknown.items()}})

@@ -2,63 +2,44 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .. import arguments
-from ..steps import check_outputs, load_recommender, summarise
+from .. import recommending
+from ..steps import check_outputs, load_recommender
 
-HELP = "list the best items that users have not rated"
+HELP = "list the best items that users have not had"
 EXAMPLES = """\
-The columns are user, rank, item and score.
+The columns are user, rank, item and score. A visitor's list has no column for the user.
 
 examples:
   fastsoftimpute recommend model.fsi --user 42 -n 5
-  fastsoftimpute recommend model.fsi --user ann --user bob --min-ratings 20
+  fastsoftimpute recommend model.fsi --user ann --user bob --by rating --min-ratings 20
+  fastsoftimpute recommend model.fsi --item 17 --item 230    (for a visitor who chose these)
   fastsoftimpute recommend model.fsi -o top10.parquet        (for every user)
 """
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="a file that `fit` wrote")
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--user", action="append", metavar="ID", help="may be repeated (default: every user)")
-    add("-n", type=arguments.at_least(1), default=10, help="items for each user (default: 10)")
-    add("--min-ratings", type=arguments.at_least(0), metavar="N", help="leave out items with fewer")
-    arguments.add_output(parser)
-    arguments.add_summary(parser)
+    add("--item", action="append", metavar="ID", help="chosen by a visitor; may be repeated")
+    parser.add_argument("--rating", action="append", type=float, help="one for each --item")
+    recommending.add_order(parser)
+    recommending.add_lists(parser)
 
 
 def run(args: Namespace) -> None:
     check_outputs(args, [args.model])
-    import warnings
-
-    import numpy as np
-    import pyarrow as pa
-
-    from ...files.ids import id_column, typed_like
-    from ...files.sheet import counted, listed
     from ...files.writing import Destination
 
-    destination = Destination.of(args.output)
-    model = load_recommender(args.model)
-    users = shown = model.users_
-    if args.user is not None:
-        users = typed_like(model.users_, args.user)
-        known = model.knows(users=users)
-        shown = users if known.all() else np.array(args.user, dtype=object)
-        if not known.all():
-            warnings.warn(
-                f"the model does not know the user {listed(list(shown[~known]))}, who gets the "
-                f"items that are best on average (its ids look like {model.users_[0]})",
-                stacklevel=1,
-            )
-    limits = {} if args.min_ratings is None else {"min_ratings": args.min_ratings}
-    items, scores = model.recommend(users, args.n, **limits)
-    rows, ranks = np.nonzero(~np.isnan(scores))
-    columns = {
-        "user": id_column(shown).take(rows),
-        "rank": ranks + 1,
-        "item": id_column(items[rows, ranks]),
-        "score": scores[rows, ranks],
-    }
-    destination.write(pa.table(columns))
-    lines = [f"{counted(len(rows), 'recommendation')} for {counted(len(users), 'user')}"]
-    summarise(args, lines, {"users": len(users), "recommendations": len(rows)})
+    if args.rating and len(args.rating) != len(args.item or ()):
+        raise ValueError("give one --rating for each --item")
+    Destination.of(args.output)
+    model = load_recommender(args.model).set_params(n_threads=args.threads)
+    options = {"n": args.n, "by": args.by, **recommending.narrowing(args, model)}
+    if args.item:
+        items, _ = recommending.known_ids(model, "item", args.item, "which is ignored")
+        found, owners = model.recommend_for(items, args.rating, **options), None
+    else:
+        otherwise = "who gets the items that are best on average"
+        users, shown = recommending.known_ids(model, "user", args.user, otherwise)
+        found, owners = model.recommend(users, **options), ("user", shown)
+    recommending.write_lists(args, found, owners, "recommendation")
