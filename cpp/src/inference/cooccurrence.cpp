@@ -136,9 +136,17 @@ std::vector<double> sum_cooccurrence(const Observed& data, const Pattern& patter
             };
             const auto row = static_cast<std::size_t>(i);
             if (cells.starts[row] == cells.starts[row + 1]) continue;
-            spread([&](std::size_t entry, Index k) { sums[k] += values[entry]; });
+            Index touched = 0;
+            spread([&](std::size_t entry, Index k) {
+                sums[k] += values[entry];
+                ++touched;
+            });
             along(cells, i, n, [&](std::size_t entry, Index k) { out[entry] = sums[k]; });
-            spread([&](std::size_t, Index k) { sums[k] = 0; });
+            if (8 * touched > n) {  // Then a sweep is faster than going back to each.
+                std::fill_n(sums.data(), n, 0);
+            } else {
+                spread([&](std::size_t, Index k) { sums[k] = 0; });
+            }
         }
     });
     return out;

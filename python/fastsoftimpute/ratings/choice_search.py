@@ -19,8 +19,9 @@ from .rows import ColumnSets
 from .scoring import Neighbours, Scoring
 
 LENGTH = 20  # of the lists that are judged,
-SHORTLIST = 100  # and of those within which the terms of the score are weighed
-MOST_USERS = 4000  # are judged, in all folds together
+SHORTLIST = 60  # and of those within which the terms of the score are weighed
+ENOUGH_CHOICES = 4000  # held out, for no more folds to be needed
+MOST_CHOICES, LEAST_USERS = 15_000, 1000  # with more of the first, the users are sampled
 WORTHWHILE = 2e-3  # the least relative gain in nDCG that counts as one
 WORTH_DOUBLING = 5e-3  # of the rank, and so of the cost of a fit and of each list
 MOST_RANK = 256
@@ -56,15 +57,15 @@ class ListFold:
     """A fold's choices to fit, and a sample of its users with what they went on to choose."""
 
     def __init__(
-        self, fold: Fold, wanted: NDArray[np.bool_], keys: Keys, most: float, n_threads: int | None
+        self, fold: Fold, wanted: NDArray[np.bool_], keys: Keys, n_threads: int | None
     ) -> None:
         """`wanted` marks the held-out events that a list should hold."""
         self.train, self._n_threads = fold.train, n_threads
         self.neighbours: Neighbours = find_neighbours(fold.train, keys, n_threads)
         self.counts = column_counts(fold.train)
         rows, cols = fold.rows[wanted], fold.cols[wanted]
-        everyone = fold.train.sum_across(len(np.unique(rows)))[0]
-        judged = keys.users[rows] < 2.0**32 * most / max(everyone, 1)
+        choices, users = fold.train.sum_across([len(rows), len(np.unique(rows))]).clip(1)
+        judged = keys.users[rows] < 2.0**32 * max(MOST_CHOICES / choices, LEAST_USERS / users)
         self.users, rows, counts = np.unique(rows[judged], return_inverse=True, return_counts=True)
         self.histories = some_rows(fold.train, self.users, n_threads)
         self._cells = rows * fold.train.shape[1] + cols[judged]
@@ -110,9 +111,9 @@ class HeldOutLists:
         self, folds: list[Fold], keys: Keys, least_value: float, n_threads: int | None
     ) -> None:
         """Lists should hold the held-out events whose value is at least `least_value`."""
-        most = MOST_USERS / len(folds)
-        self.folds = [ListFold(f, f.values >= least_value, keys, most, n_threads) for f in folds]
         self._X = folds[0].train
+        used = folds[: math.ceil(ENOUGH_CHOICES / self._X.sum_across(len(folds[0].rows))[0])]
+        self.folds = [ListFold(f, f.values >= least_value, keys, n_threads) for f in used]
         self._users = max(self._X.sum_across(sum(len(f.users) for f in self.folds))[0], 1)
 
     def ndcg(self, lists: list[Shortlists], settings: ChoiceSettings) -> float:

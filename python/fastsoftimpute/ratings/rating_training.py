@@ -226,7 +226,7 @@ class _Training:
                     fit.predict(rows, cols, n_threads=threads), *self.liking
                 ),
             )
-            for fold, model, fit in zip(held.folds, choices, fits, strict=True)
+            for fold, model, fit in zip(held.folds, choices, fits, strict=False)
         ]
         return held.weigh(lists, choices[0].settings, far=True)[0]
 
