@@ -21,9 +21,12 @@ from .scoring import Neighbours, Scoring
 LENGTH = 20  # of the lists that are judged,
 SHORTLIST = 60  # and of those within which the terms of the score are weighed
 ENOUGH_CHOICES = 4000  # held out, for no more folds to be needed
-MOST_CHOICES, LEAST_USERS = 15_000, 1000  # with more of the first, the users are sampled
+# The users who are judged are a sample if they have more choices, or their lists more scores,
+MOST_CHOICES, MOST_SCORES = 15_000, 100_000_000
+LEAST_USERS = 1000  # but of no fewer than this
 WORTHWHILE = 2e-3  # the least relative gain in nDCG that counts as one
 WORTH_DOUBLING = 5e-3  # of the rank, and so of the cost of a fit and of each list
+DIMINISHING = 3  # the next doubling gains about this many times less
 MOST_RANK = 256
 WARM_SWEEPS = 4
 MOST_MOVES = 3  # along one setting
@@ -65,7 +68,8 @@ class ListFold:
         self.counts = column_counts(fold.train)
         rows, cols = fold.rows[wanted], fold.cols[wanted]
         choices, users = fold.train.sum_across([len(rows), len(np.unique(rows))]).clip(1)
-        judged = keys.users[rows] < 2.0**32 * max(MOST_CHOICES / choices, LEAST_USERS / users)
+        share = min(MOST_CHOICES / choices, MOST_SCORES / users / fold.train.shape[1])
+        judged = keys.users[rows] < 2.0**32 * max(share, LEAST_USERS / users)
         self.users, rows, counts = np.unique(rows[judged], return_inverse=True, return_counts=True)
         self.histories = some_rows(fold.train, self.users, n_threads)
         self._cells = rows * fold.train.shape[1] + cols[judged]
@@ -146,6 +150,12 @@ class HeldOutLists:
                 break
         return settings, tried[settings]
 
+    def simplified(self, lists: list[Shortlists], settings: ChoiceSettings) -> ChoiceSettings:
+        """Return the settings without the neighbours, if those gain nothing."""
+        without = settings._replace(neighbours=0.0)
+        gains = self.ndcg(lists, settings) > self.ndcg(lists, without) * (1 + WORTHWHILE)
+        return settings if gains else without
+
     def against_popularity(
         self, lists: list[Shortlists], settings: ChoiceSettings
     ) -> tuple[float, float]:
@@ -205,9 +215,10 @@ class ChoiceSearch(Search[ChoiceSettings, Fitted]):
                     self._climb(name, step, ends, -1)
             most = MOST_RANK if rank_max is None else rank_max
             while max(each.fit.rank for each in self.chosen.models) == self.settings.rank < most:
-                if not self._try(
-                    self.settings._replace(rank=min(2 * self.settings.rank, most)), WORTH_DOUBLING
-                ):
+                before = self.chosen.error
+                doubled = self.settings._replace(rank=min(2 * self.settings.rank, most))
+                self._try(doubled, WORTH_DOUBLING)
+                if self.chosen.error >= before * (1 + DIMINISHING * WORTH_DOUBLING):
                     break
 
     def _climb(self, name: str, step: float, ends: tuple[float, float], sign: int) -> bool:

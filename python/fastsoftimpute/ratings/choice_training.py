@@ -60,10 +60,11 @@ def _search(
     held = HeldOutLists(folds, job.keys, -math.inf, job.n_threads)
     search = ChoiceSearch(held, solves.choices, first, job.n_threads)
     search.find(job.rank_max, bool(X.sum_across((X.values != 1).any())[0]), job.bar)
-    fits, lists = zip(*search.chosen.models, strict=True)
-    baseline, margin = held.against_popularity(list(lists), search.settings)
-    measured = {"heldout_ndcg": -search.chosen.error, "baseline_ndcg": baseline, "margin": margin}
-    return search.settings, fits[0], measured
+    fit, lists = search.chosen.models[0].fit, [each.lists for each in search.chosen.models]
+    settings = held.simplified(lists, search.settings)
+    baseline, margin = held.against_popularity(lists, settings)
+    ndcg = held.ndcg(lists, settings)
+    return settings, fit, {"heldout_ndcg": ndcg, "baseline_ndcg": baseline, "margin": margin}
 
 
 def _within(settings: ChoiceSettings, rank_max: int | None) -> ChoiceSettings:

@@ -26,6 +26,7 @@ from .variational import Posterior, Units, Variational, as_fit
 # The error of a soft fit is smooth in λ. That of the others jumps with each unit of rank.
 STEPS = {"soft": 0.7, "unshrunk": 0.85, "hard": 0.85}
 WHO_RATES = ChoiceSettings(rank=32, sweeps=6, exposure=0.0, confidence=0.0)
+FEW_RATINGS = 10  # for each user and item, on average: then half that rank does as well
 LIKING_SCALE = 0.4  # of the ratings' standard deviation: a logistic curve like the errors' normal
 # The variational fit prunes factors and adds none, so it starts from a generous nuclear-norm fit.
 LEAST_START_RANK = 30  # with the offsets, a row is two cache lines
@@ -73,7 +74,8 @@ class _Training:
     def automatic(self) -> Outcome:
         """Choose λ, a rank bound, the model and the lists' weights on held-out ratings."""
         job, X = self.job, self.job.X
-        who_rates = job.given_choices or WHO_RATES
+        sparse = job.size < FEW_RATINGS * (job.n_users + np.count_nonzero(job.of_items.counts))
+        who_rates = job.given_choices or WHO_RATES._replace(rank=WHO_RATES.rank // (2 if sparse else 1))
         if job.offset_ridge == "auto":  # once, so that every fold and every λ shares it
             means = self.solves.ratings(X, 1.0, 0, None, max_iter=1)
             self.solves = replace(self.solves, offset_ridge=means.offset_ridge)
@@ -228,7 +230,7 @@ class _Training:
             )
             for fold, model, fit in zip(held.folds, choices, fits, strict=False)
         ]
-        return held.weigh(lists, choices[0].settings, far=True)[0]
+        return held.simplified(lists, held.weigh(lists, choices[0].settings, far=True)[0])
 
 
 def _report(plan: Plan, fit: Fit, **more: Any) -> Report:

@@ -27,6 +27,7 @@ STEPS = 2  # of conjugate gradients in a half sweep
 RIDGE = 1.0  # on the coefficients of choice factors, which are scaled to unit length
 FIRST_VARIANCE, LEAST_VARIANCE = 1e-4, 1e-8  # of the ratings' own
 LEAST_EFFECT = 0.01  # a factor that moves ratings by less than this share of the noise is dropped
+PRUNING_INTERVAL = 5  # sweeps
 
 
 class Units(NamedTuple):
@@ -160,14 +161,15 @@ class Variational:
 
     def run(self, sweeps: int) -> Posterior:
         users, items = self.users, self.items
-        for _ in range(sweeps):
+        for sweep in range(1, sweeps + 1):
             users.update(items, self.noise, self._n_threads)
             loss = items.update(users, self.noise, self._n_threads)
             self.noise = max(loss / self._size, LEAST_VARIANCE)
-        kept = users.scales() * items.scales() > LEAST_EFFECT * math.sqrt(self.noise)
-        kept[-2:] = True
-        for side in users, items:
-            side.keep(gather(users.X.comm, kept)[0])
+            if sweep % PRUNING_INTERVAL == 0:
+                kept = users.scales() * items.scales() > LEAST_EFFECT * math.sqrt(self.noise)
+                kept[-2:] = True
+                for side in users, items:
+                    side.keep(gather(users.X.comm, kept)[0])
         variances = users.prior_variances, items.prior_variances
         return Posterior(users.means, items.means, self.noise, variances)
 
