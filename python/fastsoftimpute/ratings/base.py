@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from ..core.ids import Codes, Labels, type_names
 from ..core.incomplete import Duplicates, Incomplete
 from ..core.threads import serial_blas
