@@ -1,12 +1,17 @@
 """Lists of ratings and of pairs."""
 
 import gzip
+import uuid
+from pathlib import Path
 
 import fastsoftimpute as fsi
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+AWKWARD = Path(__file__).with_name("awkward")
 ROWS = [(1, "007", 4.5), (2, "7", 3.0), (1, "NA", 0.0), (30, "7", 1.5)]
 FRAME = pd.DataFrame(ROWS, columns=["userId", "movieId", "rating"]).assign(timestamp=978300760)
 
@@ -21,16 +26,6 @@ def ids(coded):
 
 def rows(ratings):
     return list(zip(ids(ratings.users), ids(ratings.items), ratings.values.tolist(), strict=True))
-
-
-@pytest.fixture
-def file(tmp_path):
-    def file(content, name="ratings.dat"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return file
 
 
 SAVED = {
@@ -49,6 +44,13 @@ SAVED = {
     "names beside ids": text(FRAME.assign(user_name="x", movie_title="y").iloc[:, ::-1]),
     "title": "Our ratings\n\n" + text(),
     "title, no header": "Our ratings\n\n" + text(header=False),
+    "a line of counts": "3 3 4\n" + text(sep="\t", header=False),
+    "lines of counts": "3\n3\n4\n" + text(header=False),
+    "counts in words": "3 users\n3 items\n" + text(sep=" ", header=False),
+    "remarks": "% bip weighted\n% 4 3 3\n" + text(sep=" ", header=False) + "% end\n",
+    "a footer": text() + "\n(4 rows)\nExported 2020-01-02, 14:00\n",
+    "a padded footer": text() + ",,,\nSource: ours,,,\n",
+    "the header again": text(FRAME[:2]) + text(FRAME[2:]),
     "blank rows": text().replace("\n", "\n,,,\n\n"),
     "trailing separators": text().replace("\n", ",\n"),
     "spaces round cells": text().replace(",", " , "),
@@ -164,3 +166,113 @@ def test_pairs_of_words_with_or_without_a_header(file, header):
 def test_a_first_pair_that_the_model_knows_is_data(file):
     pairs = fsi.read_pairs(file("ann,new\nbob,7\ncy,8\n"), is_known=lambda user, _: user == "ann")
     assert ids(pairs.users) == ["ann", "bob", "cy"]
+
+
+def test_counts_that_are_as_wide_as_the_ratings_are_no_rating(file):
+    body = "".join(f"{i % 4} {i} {i % 5}\n" for i in range(12))
+    ratings = fsi.read_ratings(file("4 12 12\n" + body))
+    assert rows(ratings) == [(i % 4, i, i % 5) for i in range(12)]
+    assert "1 title row skipped" in ratings.notes
+
+
+def test_quotes_after_backslashes():
+    ratings = fsi.read_ratings(AWKWARD / "backslash_quotes.csv")
+    assert rows(ratings)[:2] == [(1, "0100000001", 5), (1, '0100000002"', 3)]
+
+
+def test_quotes_are_ordinary_where_tabs_need_none(file):
+    path = file('1\t"Weird" Al\t3\n2\tBach\t4\n3\t"Open\t5\n4\tBach\t1\n')
+    assert ids(fsi.read_ratings(path).items) == ['"Weird" Al', "Bach", '"Open', "Bach"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rest", "timed"),
+    [
+        ("", "", False),
+        ("user,item", "", False),
+        ("who,what", "", False),
+        ("user,item,ts", ",17{i}", True),
+        ("", ",17000000{i:02}", True),
+        ("", ",17000000{i:02}000", True),
+        ("user,item,day", ",2020-01-{j:02}", True),
+        ("user,item,price", ",{i}.99", False),
+        ("", ",{j}.99", False),
+        ("user,item,event", ",view", False),
+        ("user,item,session_id", ",{i}", False),
+    ],
+)
+def test_a_time_or_a_price_is_never_a_rating(file, header, rest, timed):
+    lines = [f"u{i // 4},i{i % 7}" + rest.format(i=i, j=i % 7 + 1) for i in range(40)]
+    choices = fsi.read_ratings(file("\n".join([header, *lines])))
+    assert (choices.values, len(choices.users.codes)) == (None, 40)
+    assert (choices.times is not None) == timed
+
+
+def test_unusual_names_are_placed_by_their_values(file):
+    content = "review_id,user_id,shop_id,liked,when,text\nr1,a,s1,4,2020-01-02,ok\nr2,b,s1,2,2020-01-03,no"
+    ratings = fsi.read_ratings(file(content))
+    assert (ratings.columns, ratings.time_column) == (["user_id", "shop_id", "liked"], "when")
+    assert not ratings.are_counts
+    assert fsi.read_ratings(file("user,item,price,plays\n1,2,0.99,30\n")).are_counts
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["2020-01-02", "2020-01-13"],
+        ["2020-01-02T01:00:00+01:00", "2020-01-13T00:00:00Z"],
+        ["1/2/2020 0:00", "1/13/2020 0:00"],
+        ["02/01/2020", "13/01/2020"],
+        [" 1577923200", " 1578873600"],
+    ],
+)
+def test_times_are_seconds(file, days):
+    path = file("user,item,rating,date\n1,2,3,{}\n1,2,4,{}\n".format(*days))
+    assert fsi.read_ratings(path).times.tolist() == [1577923200, 1578873600]
+
+
+def test_dates_that_can_be_read_two_ways_are_not_used(file):
+    path = file("user,item,rating,date\n1,2,3,01/02/2020\n1,2,4,02/01/2020\n")
+    ratings = fsi.read_ratings(path)
+    assert ratings.times is None
+    assert "unclear order" in ratings.notes[0]
+    with pytest.raises(fsi.FileError, match="yyyy-mm-dd"):
+        fsi.read_ratings(path, time="date")
+
+
+def test_the_summary_shows_ids_and_how_to_swap_them():
+    lines = fsi.read_ratings(AWKWARD / "item_first.csv").describe()
+    assert lines[1].startswith("Users such as B000ZZ000X")
+    assert lines[-1].endswith("--columns 2,1,3")
+
+
+def test_rounded_ids_are_refused(file, tmp_path):
+    pd.DataFrame({"user": [1, 2.0**53], "item": [1, 2]}).to_parquet(tmp_path / "floats")
+    texts = file("1,2\n3,9007199254740992.0\n", "a"), file("1,2\n3,1.2345678901234568e+17\n", "b")
+    for path in (AWKWARD / "rounded_ids.csv", tmp_path / "floats", *texts):
+        with pytest.raises(fsi.FileError, match=r"(line|row) 2.*have been rounded"):
+            fsi.read_ratings(path)
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.binary(16), getattr(pa, "uuid", pa.binary)()])
+def test_a_folder_as_spark_writes_it(tmp_path, kind):
+    users = [uuid.UUID(int=2**127 + k) for k in range(2)]
+    cells = pa.table({"user": pa.array([x.bytes for x in users], kind), "rating": [4, 5]})
+    for folder in ("year=2020/item=a%2Fb", "year=2021/item=c", "_temporary", "backup"):
+        (tmp_path / folder).mkdir(parents=True)
+        pq.write_table(cells[:0], tmp_path / folder / "part-0.parquet")
+        pq.write_table(cells, tmp_path / folder / "part-1.parquet")
+        (tmp_path / folder / "part-2.parquet").touch()
+        (tmp_path / folder / ".part-1.parquet.crc").write_bytes(b"crc")
+    (tmp_path / "_SUCCESS").touch()
+    expected = [
+        (str(u), item, r) for item in ("a/b", "c") for u, r in zip(users, (4, 5), strict=True)
+    ]
+    assert rows(fsi.read_ratings(tmp_path)) == expected
+    table = fsi.read_table(tmp_path)
+    assert (table.columns, table.labels["year"].to_pylist()) == (
+        ["rating"],
+        ["2020"] * 2 + ["2021"] * 2,
+    )
+    table.write(tmp_path / "_o.csv", table.values)
+    assert (tmp_path / "_o.csv").read_text().splitlines()[1] == f"{users[0]},4,a/b,2020"

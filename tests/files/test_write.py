@@ -7,6 +7,7 @@ import fastsoftimpute as fsi
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute
 import pytest
 import scipy.io
@@ -125,3 +126,97 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, failure):
         fsi.write_table(path, {"a": [1]})
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "old"
+
+
+def test_a_spreadsheet_runs_no_label_and_our_readers_give_it_back(tmp_path):
+    run = ["=1+1", "@SUM(A1)", "+A1", "-2+3", "\t=1", " =1", "'=1", "-1+cmd|' /C calc'!A0"]
+    plain = ["-5 degrees", "+1.5e-3", "-", "a=b", "'quoted'", "+44 20 7946"]
+    fsi.write_table(tmp_path / "o.csv", {"=n": run + plain, "x": [-1.5] * 14})
+    frame = pd.read_csv(tmp_path / "o.csv")
+    assert frame["'=n"].tolist() == ["'" + label for label in run] + plain
+    assert fsi.read_table(tmp_path / "o.csv").labels["=n"].to_pylist() == run + plain
+
+
+def test_dates_before_1900_are_kept_in_a_workbook(tmp_path):
+    days = [datetime.date(1850, 3, 4), datetime.date(1899, 12, 31), datetime.date(1950, 1, 2)]
+    fsi.write_table(tmp_path / "o.xlsx", {"day": days, "x": [1.5, 2, 3]})
+    assert fsi.read_table(tmp_path / "o.xlsx").labels["day"].to_pylist() == list(map(str, days))
+
+
+MIXED = "id,n,x,lead,kind,to\n1,3,1.25,0.7,a,NA\n2,,,<0.2,NA,DE\n3,5,2.5,<0.5,None,\nTotal,8,,,,\n"
+FILLS = {"n": [0, 3.6, 0], "x": [0, 1 / 3, 0], "lead": [0, 0.1999, 0.31], "kind": ["", "a", ""]}
+
+
+def test_a_mixed_table_gets_fills_of_each_columns_kind_and_digits(file, tmp_path):
+    table = fsi.read_table(file(MIXED))
+    assert table.frame["kind"].to_pylist() == ["a", None, "None"]
+    assert table.frame["to"].to_pylist() == ["NA", "DE", None]
+    np.testing.assert_array_equal(table.limits["lead"], [np.nan, 0.2, 0.5])
+    table.write(tmp_path / "o.csv", pa.table(FILLS))
+    lines = (tmp_path / "o.csv").read_text().splitlines()
+    assert lines[1:] == [
+        "1,3,1.25,0.7,a,NA",
+        "2,4,0.33,0.19,a,DE",
+        "3,5,2.5,0.3,None,",
+        "Total,8,,,,",
+    ]
+    table.write(tmp_path / "o.parquet", pa.table(FILLS), below={"n": 4})
+    assert pd.read_parquet(tmp_path / "o.parquet").n.tolist() == [3, 3.6, 5, 8]
+    with pytest.raises(ValueError, match="lead is not under"):
+        table.write(tmp_path / "o.csv", np.ones((3, 3)))
+
+
+def test_a_cell_that_is_not_filled_keeps_its_limit(file, tmp_path):
+    table = fsi.read_table(file(MIXED))
+    table.write(tmp_path / "o.csv", table.frame)
+    np.testing.assert_array_equal(
+        fsi.read_table(tmp_path / "o.csv").limits["lead"], [np.nan, 0.2, 0.5]
+    )
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.parquet", "o.xlsx"])
+def test_draws_follow_the_table_with_its_gaps(file, tmp_path, name):
+    fsi.read_table(file(MIXED)).write_draws(tmp_path / name, [pa.table(FILLS)] * 2)
+    read = {"o.csv": pd.read_csv, "o.parquet": pd.read_parquet, "o.xlsx": pd.read_excel}[name]
+    frame = read(tmp_path / name)
+    assert frame.iloc[:, :2].to_dict("list") == {
+        ".imp": [0, 0, 0, 1, 1, 1, 2, 2, 2],
+        ".id": [1, 2, 3] * 3,
+    }
+    np.testing.assert_array_equal(frame.n, [3, np.nan, 5] + [3, 4, 5] * 2)
+    np.testing.assert_array_equal(frame.lead[:6], [0.7, np.nan, np.nan, 0.7, 0.19, 0.3])
+    assert frame.kind[:5].isna().tolist()[::3] == [False, False]
+    assert frame.kind.isna()[1]
+
+
+def test_parquet_columns_keep_their_types_when_filled(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "n": pd.array([1, None], "Int8"),
+            "x": np.array([0.1, np.nan], "f4"),
+            "ok": pd.array([True, None]),
+            "k": pd.Categorical(["b", None], ["b", "a"]),
+        }
+    )
+    frame.to_parquet(tmp_path / "in")
+    filled = frame.fillna({"n": 2, "x": 0.5, "ok": False, "k": "b"})
+    fsi.read_table(tmp_path / "in").write(tmp_path / "o.parquet", pa.table(filled.assign(n=2.2)))
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "o.parquet"), filled)
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv.gz", "txt.bz2", "parquet", "xlsx", "mtx", "mtx.xz"])
+@pytest.mark.parametrize("seed", range(12))
+def test_random_tables_come_back_with_the_same_gaps(tmp_path, ending, seed):
+    rng = np.random.default_rng(seed)
+    size, width = rng.integers(3, 25), rng.integers(1, 6)
+    values = rng.normal(size=(size, width)) * 10.0 ** rng.integers(-9, 9, width)
+    values[1:-1][rng.random((size - 2, width)) < 0.3] = np.nan
+    columns = {f"x{j}": values[:, j] for j in range(width)}
+    pieces = [*"aé7 ,;|\t\n\"'=+-@\\#%", "::", "NA"]
+    labels = ["".join(rng.choice(pieces, rng.integers(4))) + "z" for _ in range(size)]
+    labelled = seed % 3 and "mtx" not in ending
+    path = tmp_path / f"o.{ending}"
+    fsi.write_table(path, {"name": labels, **columns} if labelled else columns)
+    table = fsi.read_table(path)
+    np.testing.assert_array_equal(table.values, values)
+    assert table.labels.to_pydict() == ({"name": labels} if labelled else {})

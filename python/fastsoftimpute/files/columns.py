@@ -11,19 +11,18 @@ import pyarrow.compute as pc
 from ..core.atomic import FilePath
 from ..core.labels import label_kind
 from .id_texts import distinct, id_texts, merged
-from .layout import find_footer
-from .numbers import LIST, Parsed, decimal_mark, parse
+from .layout import records
+from .numbers import LIST, Parsed, decimal_mark, is_number, parse
 from .options import ReadOptions
 from .reading import naming, read_whole
 from .roles import is_row_names
-from .sheet import Column, Sheet, as_text, in_batches, is_numeric, is_text, matches
+from .sheet import Column, Mask, Sheet, as_text, counted, in_batches, is_numeric, is_text, matches
 
 # Text that was meant as a number: $12, 12 %, 12 kg, >0.5, (4), 4-, inf, #DIV/0! and the like.
 _DRESSED_NUMBER = (
     r"^\s*([-+−(<>≤≥~]?\s?\p{Sc}?\s?[-−]?[.,]?\d[\d.,\s\x{a0}]*([-)*%]|\s?\p{Sc}|\s?[\pL°/²³]{1,5})?"
     r"|[-+]?(?i:inf|infinity)|#[A-Z/0]+[!?])\s*$"
 )
-_CODE = r"^\s*(0\d+|\d{17,})\s*$"  # leading zeros, or more digits than a float holds
 # "None" and "-" may well be categories, so text has fewer marks for a gap than numbers have.
 _TEXT_GAPS = "", "?", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"
 
@@ -32,13 +31,8 @@ def passed_through(sheet: Sheet, parsed: dict[int, Parsed]) -> dict[int, str]:
     """Return the columns that are neither measurements nor text, each with what it is instead."""
     reasons: dict[int, str] = {}
     names, columns = sheet.cells.column_names, sheet.cells.columns
-    whole = [j for j, x in parsed.items() if not np.any(x.values % 1 > 0)]
-    texts = [j for j in whole if is_text(columns[j])]
-    codes = in_batches(lambda cells: matches(cells, _CODE), [columns[j] for j in texts])
-    coded = {j for j, mask in zip(texts, codes, strict=True) if mask.any()}
-    coded |= {
-        j for j in whole if "int" in str(columns[j].type) and np.any(parsed[j].values > 2**53)
-    }
+    whole = [j for j, x in parsed.items() if not np.any(x.values > np.floor(x.values))]
+    codes = dict(zip(whole, in_batches(_are_codes, [columns[j] for j in whole]), strict=True))
     for j, found in parsed.items():
         name, column, kind = names[j].strip(), columns[j], columns[j].type
         if j == 0 and sheet.has_header and is_row_names(name):
@@ -51,12 +45,23 @@ def passed_through(sheet: Sheet, parsed: dict[int, Parsed]) -> dict[int, str]:
             reason = "lists"
         elif found.other.any() and not is_meant_as_numbers(column, found):
             reason = None
+        elif found.limits is not None and found.gaps.all() and np.isfinite(found.limits).any():
+            reason = "all under a limit"
         elif sheet.has_header and found.gaps.all() and re.match(r"(?i)$|note|comment|remark", name):
             reason = "empty"
         else:
-            reason = "an id" if j in coded else label_kind(name, found.values, first=j == 0)
+            reason = (
+                "an id" if np.any(codes.get(j)) else label_kind(name, found.values, first=j == 0)
+            )
         reasons.update({j: reason} if reason else {})
     return reasons
+
+
+def _are_codes(cells: Column) -> Mask:
+    """Mark whole numbers with leading zeros, or with more digits than a float holds."""
+    if is_text(cells) or pa.types.is_integer(cells.type):
+        return matches(as_text(cells), r"^\s*(0\d+|-?\d{17,}|9\d{15})\s*$")
+    return np.zeros(len(cells), bool)
 
 
 def is_meant_as_numbers(column: Column, parsed: Parsed) -> bool:
@@ -69,12 +74,13 @@ def is_meant_as_numbers(column: Column, parsed: Parsed) -> bool:
     return bool(parsed.gaps.any() and matches(text, _DRESSED_NUMBER).mean() > 0.9)
 
 
-def require_numbers(sheet: Sheet, j: int, parsed: Parsed) -> None:
+def require_numbers(sheet: Sheet, j: int, parsed: Parsed, last_resort: str = "") -> None:
     if parsed.other.any():
         cell = str(sheet.cells.column(j)[row := int(parsed.other.argmax())]).strip()[:40]
-        below = " (and its limit with --below)" if cell.startswith("<") else ""
-        remedy = f"declare it missing with --gap{below}, or pass the column through with --keep"
-        raise sheet.error(row, j, f"{cell!r} is not a finite number; correct it, {remedy}")
+        remedy = "give --decimal" if is_number(cell) else "declare it missing with --gap"
+        remedy += " and its limit with --below" if cell.startswith("<") and last_resort else ""
+        problem = f"{cell!r} is not a finite number; correct it or {remedy}{last_resort}"
+        raise sheet.error(row, j, problem)
 
 
 def with_gaps(column: Column, more_gaps: Sequence[str]) -> Column:
@@ -102,9 +108,8 @@ def read_columns(
     settings = ReadOptions(**options)
     sheet = read_whole(path, settings, wide=names is None)
     with naming(path):
-        sheet = sheet.without(
-            sheet.blank_rows() | (np.arange(len(sheet.cells)) >= find_footer(sheet))
-        )
+        sheet = records(sheet)
+        titles = sheet.titles()
         wanted = range(sheet.cells.num_columns) if names is None else sheet.find(names)
         columns, keys = [sheet.cells.column(j) for j in wanted], sheet.find(ids)
         parsed = parse(columns, decimal_mark(sheet, columns), settings.gaps)
@@ -113,12 +118,16 @@ def read_columns(
                 codes, values = distinct(column)
                 coded = merged([(codes, id_texts(values))], text_ids)
                 columns[k] = pa.array(coded.labels, mask=coded.labels == "").take(coded.codes)
-            elif not found.other.any() or (names and is_meant_as_numbers(column, found)):
-                require_numbers(sheet, j, found)
-                columns[k] = pa.array(found.values, mask=found.gaps)
+            elif not found.other.any() or is_meant_as_numbers(column, found):
+                if names is not None:
+                    require_numbers(sheet, j, found)
+                elif _are_codes(column).any():  # postcodes are categories
+                    continue
+                elif count := int(found.other.sum()):
+                    sheet.notes.append(f"{counted(count, 'word')} in {titles[j]} taken for gaps")
+                columns[k] = found.numbers
             else:
                 columns[k] = text = with_gaps(column, settings.gaps)
                 if matches(as_text(text.drop_null()), "(?i)^(true|false)$").all():
                     columns[k] = text.cast(pa.bool_())
-    titles = sheet.titles()
     return pa.table(columns, [titles[j] for j in wanted]), sheet.notes

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -28,22 +28,25 @@ def read_delimited(
     data: bytes, options: ReadOptions, wide: bool, layout: Layout | None = None, quote: str = '"'
 ) -> Sheet:
     """Read UTF-8 text into columns of text. A `layout` that is not given is found."""
-    data = data[_past_lines(data, options.skip) :].rstrip(b"\r\n\x1a") + b"\n"
+    data = data[_past_lines(data, options.skip) :]
+    if not re.search(rb"[^\r\n\x1a]\r?\n\Z", data[-3:]):  # which spares most files a copy
+        data = data.rstrip(b"\r\n\x1a") + b"\n"
     separator = options.separator or _choose_separator(_head(data))
     data, dialect = _respelt(data, separator, quote, options.skip)
-    total, line = data.count(b"\n") or data.count(b"\r"), options.skip + 1
+    total, line = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)), options.skip + 1
+    total += data.count(b"\r") if total == 1 else 0  # as old Macs end lines
     if layout is None:
         rows = _first_rows(_head(data), dialect)
         layout = find_layout(rows, total, options, wide)
         line += sum(1 + len(re.findall(_LINE_END, "".join(row))) for row in rows[: layout.start])
-    require_size(total, layout.width)
-    data = data[_past_lines(data, line - options.skip - 1) :]
-    cells, odd = _parse(data, dialect, layout.width, options.n_threads != 1)
+    require_size(total, layout.width, "split the file")
+    body = memoryview(data)[_past_lines(data, line - options.skip - 1) :]
+    cells, odd = _parse(body, dialect, layout.width, options.n_threads != 1)
     cells, remarks, faulty = _with_odd_rows(cells, odd, dialect, layout.names)
     names = layout.names or [""] * layout.width
-    if b"'" in data or "'" in "".join(names):
-        cells = pa.table(list(unguarded(cells.columns)), names)
-        names = next(unguarded([pa.chunked_array([names])])).to_pylist()
+    if b"'" in data and re.search(rb"'\s*[-+=@]", data):
+        cells = pa.table(unguarded(cells.columns), names)
+        names = unguarded([pa.array(names)])[0].to_pylist()
     sheet = Sheet(
         cells=cells.rename_columns(names),
         has_header=layout.names is not None,
@@ -59,7 +62,7 @@ def read_delimited(
             f"{counted(len(names), 'column')}; correct it, or quote any cell that holds a separator"
         )
     if wide and (blank := sheet.blank_rows()).any():  # Arrow reads a blank line as ",,"
-        lines = data.splitlines()
+        lines = bytes(body).splitlines()
         blank[blank] = [not lines[k].strip(b" ") for k in _lines_above(cells)[blank]]
         return replace(sheet, cells=sheet.cells.take(pa.array(np.arange(len(blank)), mask=blank)))
     return sheet
@@ -67,12 +70,12 @@ def read_delimited(
 
 def _past_lines(data: bytes, count: int) -> int:
     """Return the offset that follows so many lines, or all of them if there are fewer."""
-    ends = zip(range(count), re.finditer(_LINE_END.encode() + rb"|\Z", data), strict=False)
-    return max((end.end() for _, end in ends), default=0)
+    ends = [0, *(end.end() for end in islice(re.finditer(_LINE_END.encode(), data), count))]
+    return ends[count] if count < len(ends) else len(data)
 
 
 def _head(data: bytes) -> bytes:
-    return data[: _past_lines(data[: 1 << 25], SAMPLE_ROWS)].decode(errors="ignore").encode()
+    return data[: min(_past_lines(data, SAMPLE_ROWS), 1 << 25)].decode(errors="ignore").encode()
 
 
 def _lines_above(cells: pa.Table) -> Any:
@@ -106,12 +109,12 @@ def _respelt(data: bytes, separator: str, quote: str, skip: int | None) -> tuple
             )
     padding = "(?m:^ +| +(?=\r?$)| +(?= ))" if separator == " " else rf"(?<={s}) +(?={q})"
     signs = (b"  ", b"\n ", b" \n", b" \r") if separator == " " else (f"{separator} {q}".encode(),)
-    if any(sign in data for sign in signs) or data.startswith(b" "):
+    if (quoted or separator == " ") and (data[:1] == b" " or any(x in data for x in signs)):
         data = re.sub(rf"({q}[^{q}]*{q})|{padding}".encode(), rb"\1", data)
     return data, {"delimiter": separator, "quote_char": quoted and q, "newlines_in_values": quoted}
 
 
-def _parse(data: bytes, dialect: Any, width: int, threads: bool = False) -> tuple[pa.Table, Any]:
+def _parse(data: Any, dialect: Any, width: int, threads: bool = False) -> tuple[pa.Table, Any]:
     """Return the rows that have `width` cells, and Arrow's account of each of the others."""
     names, odd = [str(j) for j in range(width)], []
 
@@ -122,7 +125,9 @@ def _parse(data: bytes, dialect: Any, width: int, threads: bool = False) -> tupl
     def read(block: int, handler: Any) -> pa.Table:
         return pyarrow.csv.read_csv(
             pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(use_threads=not handler, column_names=names, block_size=block),
+            pyarrow.csv.ReadOptions(
+                use_threads=threads and not handler, column_names=names, block_size=block
+            ),
             pyarrow.csv.ParseOptions(
                 **dialect, ignore_empty_lines=False, invalid_row_handler=handler
             ),
@@ -131,9 +136,9 @@ def _parse(data: bytes, dialect: Any, width: int, threads: bool = False) -> tupl
             ),
         )
 
-    if threads:  # on many threads, Arrow numbers no rows and takes none that is longer than a block
-        with suppress(pa.ArrowInvalid):
-            return read(min(max(1 << 20, 2048 * width), 1 << 30), None), odd
+    with suppress(pa.ArrowInvalid):
+        return read(min(max(1 << 20, 2048 * width), 1 << 30), None), odd
+    # Arrow numbers rows only on one thread, and takes none that is longer than a block.
     return read(min(len(data) + 1, 1 << 30), set_aside), odd
 
 
@@ -145,7 +150,7 @@ def _first_rows(head: bytes, dialect: Any) -> list[Row]:
     count = sum(i < 3 or i * width < 10**6 for i, width in enumerate(widest))
     odd, found = [row for row in odd if row.number <= count], {}
     if odd:
-        require_size(1, width := max(row.actual_columns for row in odd))
+        require_size(1, width := max(row.actual_columns for row in odd), "check --separator")
         texts = (row.text + dialect["delimiter"] * (width - row.actual_columns) for row in odd)
         cells = _parse("\n".join(texts).encode(), dialect, width)[0]
         flat = pa.chunked_array([x for column in cells.columns for x in column.chunks], pa.string())
@@ -168,18 +173,21 @@ def _with_odd_rows(
     named = max((j + 1 for j, name in enumerate(names or []) if name.strip()), default=width)
     order, mended, remarks, faulty = np.zeros(size, int), [], 0, None
     order[np.delete(np.arange(size), [row.number - 1 for row in odd])] = np.arange(len(cells))
+    apart = len(cells) > 0 and not any(column[-1].as_py() for column in cells.columns)
     for k, row in enumerate(odd):
         text, order[row.number - 1] = row.text.rstrip(delimiter + " "), -1
         used = row.actual_columns - row.text[len(text) :].count(delimiter)
         numbers = any(is_number(cell.strip("\"' ")) for cell in text.split(delimiter))
-        last = row.number - k > len(cells)  # no regular row follows
+        last = row.number - k > len(cells) and len(odd) - k < len(cells) + 20  # under the table
         if text and used <= width and row.actual_columns >= named:
             order[row.number - 1] = len(cells) + len(mended)
             mended.append(text + delimiter * (width - used))
-        elif REMARK.match(text.lstrip('"')) or (not numbers and (used == 1 or last)):
-            remarks += bool(text)
-        elif last and (remarks or not "".join(x[-1].as_py() for x in cells.columns if len(x))):
-            remarks += 1  # it is set apart from the table
+        elif (
+            REMARK.match(text.lstrip('"'))
+            or (last and apart)
+            or (not numbers and (used == 1 or last))
+        ):
+            remarks, apart = remarks + bool(text), apart or last
         elif text:
             faulty = faulty or row
     if mended:

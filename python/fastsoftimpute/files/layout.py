@@ -14,10 +14,11 @@ from .numbers import GAPS, LIST, STATUS, is_number, rough_value
 from .options import ReadOptions
 from .sheet import FileError, NoRows, Sheet, as_text, counted
 
-SAMPLE_ROWS, SAMPLE_COLUMNS = 1000, 100  # what is looked at to understand a file
+SAMPLE_ROWS, SAMPLE_COLUMNS = 500, 100  # what is looked at to understand a file
 REMARK = re.compile(r"\s*([*#%!©]|//|(source|note|data from|last updated)[^:]*:)", re.IGNORECASE)
 TOTAL = re.compile(r"\W*((grand )?totals?|sum|average|mean)\W*$", re.IGNORECASE)
 _YEAR = re.compile(r"\s*(18|19|20|21)\d\d\s*$")
+_STATUS, _NUMERIC = re.compile(STATUS), re.compile(f"<|{LIST}")
 _BLANK, _GAP, _NUMBER, _WORD = " -9a"  # the kinds of cell
 
 Row = list[str]
@@ -41,6 +42,8 @@ def find_layout(rows: list[Row], total: int, options: ReadOptions, wide: bool) -
     sample = _Sample(rows, options, wide)
     at, names = sample.header()
     start = at if names is None else sample.past_extra_headers(at, total)
+    while start < len(rows) - 1 and sample.remarks[start]:
+        start += 1
     if names is None and not wide and sample.counts_rows(at, total):
         start = at = at + 1
     if start == len(rows):
@@ -77,6 +80,19 @@ def find_footer(sheet: Sheet) -> int:
     return first + end
 
 
+def records(sheet: Sheet) -> Sheet:
+    """Return a list's rows, less the blank ones and its footer."""
+    end, skipped = find_footer(sheet), sheet.blank_rows()
+    if notes := int((~skipped[end:]).sum()):
+        if TOTAL.match(label := str(sheet.cells.column(0)[end])):
+            raise sheet.error(end, 0, f"{label!r} looks like a row of totals; delete it")
+        sheet.notes.append(f"{counted(notes, 'last row')} of notes skipped")
+    skipped[end:] = True
+    if skipped.all():
+        raise NoRows("there are no rows")
+    return sheet.without(skipped)
+
+
 class _Sample:
     """Rows, with a letter for the kind of each cell. A worded row has no number where most do."""
 
@@ -91,7 +107,7 @@ class _Sample:
         weights: Counter[int] = Counter()
         for row, kinds, remark in zip(rows, self.kinds, self.remarks, strict=True):
             if kinds.strip():
-                weights[len(row)] += 0 if remark else (len(row) > 1) + 2 * (_NUMBER in kinds)
+                weights[len(row)] += 0 if remark else (len(row) > 1) + min(kinds.count(_NUMBER), 5)
         self.width = max(weights, key=lambda width: (weights[width], width), default=1)
         body = [x for i, x in enumerate(self.kinds) if len(rows[i]) == self.width]
         counts = enumerate(map(Counter, zip(*body, strict=True)))
@@ -99,10 +115,10 @@ class _Sample:
         self.words = [self.words_among_numbers(i) for i in range(len(rows))]
 
     def kind(self, cell: str) -> str:
-        cell = re.sub(STATUS, "", cell.strip())
+        cell = _STATUS.sub("", cell.strip())
         if cell.lower() in self.gaps:
             return _GAP if cell else _BLANK
-        return _NUMBER if is_number(cell) or re.match(rf"<|{LIST}", cell) else _WORD
+        return _NUMBER if is_number(cell) or _NUMERIC.match(cell) else _WORD
 
     def words_among_numbers(self, i: int) -> dict[int, str]:
         """Return what a worded row has in the columns of numbers. Years in order are words."""
@@ -118,13 +134,14 @@ class _Sample:
         """Return the cells of column j under row i, less gaps and status letters."""
         under = range(i + 1, min(i + 51, len(self.rows)))
         filled = (k for k in under if self.kinds[k][j : j + 1] in (_NUMBER, _WORD))
-        return [re.sub(STATUS, "", self.rows[k][j].strip()) for k in filled]
+        return [_STATUS.sub("", self.rows[k][j].strip()) for k in filled]
 
     def is_apart(self, i: int) -> bool:
         """Return whether row i cannot be a header or a full record: a remark, a title, a blank."""
         lone = len(self.kinds[i].replace(_BLANK, "")) <= 1 + (self.width > 3)
-        short = len(self.rows[i]) < self.width - (_NUMBER not in self.kinds[i])  # see `aligned`
-        return lone or short or self.remarks[i]
+        excess = len(self.rows[i]) - self.width  # a header may lack its corner
+        odd = excess != 0 if _NUMBER in self.kinds[i] else excess < -1
+        return lone or odd or self.remarks[i]
 
     def opens_table(self, i: int) -> bool:
         """Return whether row i names the columns of numbers, and follows no record."""
@@ -134,8 +151,8 @@ class _Sample:
     def longest_run(self) -> int:
         """Return where the longest run of records begins that no worded row interrupts."""
         runs = groupby(range(len(self.rows)), lambda i: bool(self.words[i]))
-        records = [[i for i in run if _NUMBER in self.kinds[i]] for _, run in runs]
-        longest = max(reversed(records), key=len)
+        numbered = [[i for i in run if _NUMBER in self.kinds[i]] for _, run in runs]
+        longest = max(reversed(numbered), key=len)
         return longest[0] + bool(self.words[longest[0]]) if longest else 0
 
     def header(self) -> tuple[int, Row | None]:
@@ -149,11 +166,13 @@ class _Sample:
         fullness = {i: len(self.kinds[i][1 : self.width].replace(_BLANK, "")) for i in rest}
         first = next(i for i in rest if not self.is_title(i) or i == rest[-1])
         # It is no lower than the first row that is as long as data and has several numbers.
-        full = (i for i in rest if len(self.rows[i]) >= self.width and not self.remarks[i])
+        full = (i for i in rest if len(self.rows[i]) == self.width and not self.remarks[i])
         several = (i for i in full if self.kinds[i].count(_NUMBER) > 1)
-        fullest = max(rest, key=lambda i: (not self.remarks[i], fullness[i]))
+        fullest = max(rest, key=lambda i: (not self.is_apart(i), fullness[i]))
         candidates = range(top, min(next(several, fullest), fullest) + 1)
-        for i in sorted(candidates, key=lambda i: (self.remarks[i], -fullness[i], i)):
+        # Of equally full rows, try words first, then remarks from the lowest, then numbers.
+        rank = {i: (_NUMBER in self.kinds[i], self.remarks[i] / (i + 1)) for i in candidates}
+        for i in sorted(candidates, key=lambda i: (-fullness[i], rank[i])):
             if self.forced is not False and self.is_header(names := self.aligned(i), i):
                 return i, names
         return first, self.aligned(first) if self.forced else None
@@ -211,8 +230,8 @@ class _Sample:
         if not numeric:  # unless it names roles, a header stands out only above ids with digits
             digits = [[bool(re.search(r"\d", x)) for x in (cells[j], *columns[j])] for j in used]
             unlike = any(len(x) > 5 and not x[0] and all(x[1:]) for x in digits)
-            named = any(map(roles.role, cells)) or "id" in map(noun, cells)
-            return named or unlike or (self.wide and not any(map(is_number, cells)))
+            named = {"user", "item"} & set(map(roles.role, cells)) or "id" in map(noun, cells)
+            return bool(named) or unlike or (self.wide and not any(map(is_number, cells)))
         if not numbers:
             return _WORD in (self.kind(cells[j]) for j in numeric) and any(cells[1:] or cells)
         if not self.wide or any(cells[j].lower() in self.gaps for j in numeric if j):

@@ -49,7 +49,8 @@ def read_matrix_market(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
     body = head + re.sub(rb"\+(?<![eE]\+)", b"", entries)
     try:
         n_rows, n_columns, count = scipy.io.mminfo(io.BytesIO(body))[:3]
-        require_size(*((n_rows, n_columns) if wide else (count, 1)))
+        shape = (n_rows, n_columns) if wide else (count, 1)
+        require_size(*shape, "check the size line, or use `fit` for a large sparse matrix")
         if count > len(body) * 2:
             raise ValueError("its size line promises more entries than it has")
         with threadpool_limits(1 if options.n_threads == 1 else None):
@@ -84,4 +85,6 @@ def write_matrix_market(values: Floats, file: IO[bytes]) -> None:
 
     seen = ~np.isnan(values)
     entries = scipy.sparse.coo_array((values[seen], np.nonzero(seen)), values.shape)
-    scipy.io.mmwrite(file, values if seen.all() else entries, symmetry="general")
+    buffer = io.BytesIO()  # SciPy seeks, which a compressed file cannot do
+    scipy.io.mmwrite(buffer, values if seen.all() else entries, symmetry="general")
+    file.write(buffer.getbuffer())

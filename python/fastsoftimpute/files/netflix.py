@@ -40,4 +40,5 @@ def read_netflix(data: bytes, options: ReadOptions) -> Sheet:
     if len(rest) == 1 and b"-" not in fields[1][1:]:
         names = ["rating"]
     cells = pa.table([user, movies.take(latest), *rest], ["user", "movie", *names])
-    return replace(sheet, cells=cells, has_header=True, notes=["Netflix Prize layout"])
+    notes = ["Netflix Prize layout"]
+    return replace(sheet, cells=cells, has_header=True, notes=notes, is_data_only=True)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ..core.arrays import Floats
 from .sheet import Column, Mask, Sheet, as_mask, in_batches, is_numeric, is_text, matches
@@ -88,7 +89,7 @@ class Parsed:
     Attributes:
         values: NaN in gaps, and where `other` is true.
         other: Which cells hold something that is neither a finite number nor a gap.
-        plain: For a text column, its numbers with a decimal point and no grouping.
+        plain: A text column with null for gaps, and with decimal points and no grouping.
         flagged: Which numbers had a status letter, if any did.
         limits: 0.2 where a cell is "<0.2", which is a gap, and NaN elsewhere; or None.
     """
@@ -100,7 +101,12 @@ class Parsed:
     limits: Floats | None = None
 
     def __getitem__(self, rows: slice) -> "Parsed":
-        return Parsed(*(None if x is None else x[rows] for x in vars(self).values()))  # type: ignore[arg-type]
+        parts: Any = self.values, self.other, self.plain, self.flagged, self.limits
+        return Parsed(*(part if part is None else part[rows] for part in parts))
+
+    @cached_property
+    def numbers(self) -> Column:
+        return pa.array(self.values, mask=~self.observed)
 
     @property
     def observed(self) -> Mask:
@@ -128,9 +134,12 @@ def parse(columns: Sequence[Column], mark: str, more_gaps: Sequence[str]) -> lis
             return Parsed(np.full(len(cells), np.nan), as_mask(pc.is_valid(cells)))
         infinite = np.isinf(found.values)
         values = np.where(infinite | np.isin(found.values, codes), np.nan, found.values)
-        return replace(found, values=values, other=found.other | infinite)
+        plain = found.plain
+        if plain is not None and codes:
+            plain = pc.if_else(np.isin(found.values, codes), None, plain)
+        return replace(found, values=values, other=found.other | infinite, plain=plain)
 
-    return list(in_batches(parse_cells, columns))
+    return in_batches(parse_cells, columns)
 
 
 def _parse_text(cells: Column, mark: str, gaps: list[str]) -> Parsed:
@@ -147,6 +156,7 @@ def _parse_text(cells: Column, mark: str, gaps: list[str]) -> Parsed:
     below = as_mask(pc.starts_with(text, "<")) & ~other
     flagged = as_mask(pc.not_equal(text, bare)) & ~np.isnan(values) & ~below
     limits = np.where(below, values, np.nan) if below.any() else None
+    plain = pc.if_else(other | below, cells, plain)
     return Parsed(np.where(below, np.nan, values), other, plain, flagged, limits)
 
 
@@ -158,17 +168,18 @@ def as_plain_numbers(text: Column) -> Column | None:
     return None
 
 
-def decimals(values: Floats) -> NDArray[np.int64]:
-    """Return for each column the fewest decimal places that hold its values, or 15 if none do."""
-    places = np.full(values.shape[1], 15)
-    for count in range(15):
-        fitting = np.flatnonzero(places > count)
-        for rows in (values[:20], values):  # the first rule most counts out
+def rounded_like(observed: Floats, fills: Floats) -> Floats:
+    """Round each column of `fills` to the fewest decimal places that hold the values observed."""
+    result, waiting = fills.copy(), np.flatnonzero(~np.isnan(observed).all(axis=0))
+    for places in range(15):
+        fitting = waiting
+        for rows in (observed[:20], observed):  # the first few rule most columns out
             with np.errstate(all="ignore"):
                 part = rows[:, fitting]
-                fitting = fitting[~np.any(np.abs(np.round(part, count) - part) > 0, axis=0)]
-        places[fitting] = count
-    return places
+                fitting = fitting[~np.any(np.abs(part.round(places) - part) > 0, axis=0)]
+        result[:, fitting] = fills[:, fitting].round(places) + 0.0  # not -0.0
+        waiting = np.setdiff1d(waiting, fitting)
+    return result
 
 
 def with_types(sheet: Sheet, left: Container[int] = ()) -> pa.Table:

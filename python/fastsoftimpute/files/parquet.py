@@ -14,7 +14,7 @@ def read_parquet(data: bytes, options: ReadOptions) -> Sheet:
 
     try:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
-        require_size(file.metadata.num_rows, file.metadata.num_columns)
+        require_size(file.metadata.num_rows, file.metadata.num_columns, "split the file")
         cells = file.read(use_threads=options.n_threads != 1)
         index_columns(cells)  # fails if pandas' notes are damaged
     except (pa.ArrowException, OSError, ValueError) as error:

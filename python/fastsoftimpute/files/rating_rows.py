@@ -16,12 +16,12 @@ from ..core.arrays import Floats, as_floats
 from ..core.atomic import FilePath
 from ..core.ids import Coded, Codes
 from .id_texts import distinct, id_texts, merged, missing_ids, rounded_ids
-from .layout import TOTAL, find_footer
+from .layout import records
 from .numbers import as_plain_numbers, decimal_mark, parse, with_types
 from .options import ReadOptions
 from .reading import naming, read_bytes, read_parts, read_sheet
 from .roles import PARTS, Roles, role
-from .sheet import Column, FileError, NoRows, Sheet, as_text, counted, is_numeric, listed, matches
+from .sheet import Column, FileError, Sheet, as_text, counted, is_numeric, is_text, listed, matches
 from .writing import Destination
 
 Columns = Sequence[str | int] | None
@@ -114,7 +114,7 @@ def read_ratings(
     names: list[str] = []
     for path, sheet in read_parts(paths, settings, wide=False):
         with naming(path):
-            sheet = _records(sheet)
+            sheet = records(sheet)
             roles, titles = Roles(sheet), sheet.titles()
             known = names if names and set(names) <= set(sheet.cells.column_names) else None
             chosen = _choose(roles, columns or known)
@@ -126,7 +126,7 @@ def read_ratings(
             if len(chosen) == 3:
                 ratings = _ratings(sheet, chosen[2], settings)
                 unrated += int((gaps := np.isnan(ratings)).sum())
-                values.append(ratings[~gaps])
+                values.append(ratings[~gaps] if gaps.any() else ratings)
                 sheet = sheet.without(gaps)
             elif unused := [x for j, x in enumerate(titles) if j not in chosen and not columns]:
                 notes.append(f"no ratings in {listed(unused)}; if there are, give {_USAGE}")
@@ -171,12 +171,10 @@ def read_pairs(
     settings = ReadOptions(**options)
     with naming(path):
         data = read_bytes(path)
-        sheet = _records(read_sheet(data, settings, wide=False))
+        sheet = records(read_sheet(data, settings, wide=False))
         chosen = _choose(Roles(sheet), columns)[:2]
         if is_known and settings.header is None and _header_is_misjudged(sheet, chosen, is_known):
-            sheet = _records(
-                read_sheet(data, replace(settings, header=not sheet.has_header), False)
-            )
+            sheet = records(read_sheet(data, replace(settings, header=not sheet.has_header), False))
             chosen = _choose(Roles(sheet), columns)[:2]
         parts = zip(chosen, PARTS, strict=False)
         users, items = (merged([_ids(sheet, j, x, not columns)], text_ids) for j, x in parts)
@@ -186,19 +184,6 @@ def read_pairs(
         cells = cells.rename_columns([named.get(j, title) for j, title in enumerate(titles)])
     names = [titles[j] for j in chosen]
     return Pairs(users, items, names, sheet.notes, replace(sheet, cells=cells))
-
-
-def _records(sheet: Sheet) -> Sheet:
-    """Return the sheet less its blank rows and its footer."""
-    end, skipped = find_footer(sheet), sheet.blank_rows()
-    if notes := int((~skipped[end:]).sum()):
-        if TOTAL.match(label := str(sheet.cells.column(0)[end])):
-            raise sheet.error(end, 0, f"{label!r} looks like a row of totals; delete it")
-        sheet.notes.append(f"{counted(notes, 'last row')} of notes skipped")
-    skipped[end:] = True
-    if skipped.all():
-        raise NoRows("there are no rows")
-    return sheet.without(skipped)
 
 
 def _choose(roles: Roles, columns: Columns) -> list[int]:
@@ -259,13 +244,15 @@ def _seconds(column: Column) -> Floats | None:
     """Return times as numbers, or None if one is missing or if 01/02/2024 can be read two ways."""
     if column.null_count:
         return None
-    text, readings = column if is_numeric(column) else pc.utf8_trim_whitespace(as_text(column)), []
+    if (is_numeric(column) or is_text(column)) and (plain := as_plain_numbers(column)) is not None:
+        return np.asarray(plain)
+    text, readings = pc.utf8_trim_whitespace(as_text(column)), []
     if (plain := as_plain_numbers(text)) is not None:
         return np.asarray(plain)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return np.asarray(text.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9
-    days = "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"
+    days = "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y"
     for day, clock in product(days, ("", " %H:%M", " %H:%M:%S")):
         with suppress(pa.ArrowInvalid):
             readings.append(pc.strptime(text, day + clock, "s").cast(pa.int64()))

@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .. import _core
 from ..core.atomic import FilePath
 from . import statistical
 from .delimited import read_delimited
@@ -130,14 +131,14 @@ def _require_growth(size: int, packed: int) -> None:
     if size > _FREE_BYTES + _MOST_GROWTH * packed:
         raise FileError(
             f"it expands past the limit of {_FREE_BYTES // 10**6} MB plus {_MOST_GROWTH} times its "
-            "compressed size; if you trust it, unpack it first"
+            "compressed size; if you trust it, unpack it or save it as CSV"
         )
 
 
 def _unzip(data: bytes) -> bytes:
     """Return an archive's only file. One with several may be a workbook, and is only checked."""
     with _unpacking(), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        files = [x for x in archive.infolist() if not x.is_dir() and "__MACOSX" not in x.filename]
+        files = [x for x in archive.infolist() if x.file_size and "__MACOSX" not in x.filename]
         _require_growth(sum(x.file_size for x in files), len(data))
         for sheet in (x for x in files if "worksheets/" in x.filename):
             require_extent(archive.read(sheet))
@@ -146,6 +147,7 @@ def _unzip(data: bytes) -> bytes:
 
 def read_sheet(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
     """Read a file's contents. `wide` asks for a table rather than for a list of ratings."""
+    pa.set_cpu_count(min(pa.cpu_count(), _core.available_threads()))  # a container's quota
     for _ in range(2):  # a workbook may come in an archive
         data = _unzip(data) if data.startswith(_ZIP) else data
     declared = (kind for kind, start in statistical.SIGNATURES.items() if re.match(start, data))
@@ -211,9 +213,10 @@ def _tidied(sheet: Sheet) -> Sheet:
     while last and not cells.field(last).name.strip() and is_blank(cells.column(last)).all():
         last -= 1
     sheet = replace(sheet, cells=cells.select(range(last + 1)))
-    named = zip(cells.column_names[:3], cells.columns[: last + 1], strict=False)
-    same = [as_mask(pc.equal(column, name)) for name, column in named if is_text(column)]
-    if sheet.has_header and len(same) > 1 and (again := np.logical_and.reduce(same)).any():
+    again = np.full(cells.num_rows, sheet.has_header and last > 0)
+    for name, column in zip(cells.column_names[:3], cells.columns, strict=False):
+        if again.any():
+            again &= is_text(column) and as_mask(pc.equal(column, name))
+    if again.any():
         sheet.notes.append(f"{counted(int(again.sum()), 'repeated header')} skipped")
-        return sheet.without(again)
-    return sheet
+    return sheet.without(again)

@@ -40,7 +40,8 @@ def is_row_names(name: str) -> bool:
 
 def is_corner(name: str) -> bool:
     """Return whether a row that starts so is a header, even if the rest of it is numbers."""
-    return bool(role(name)) or noun(name) in ("id", "code", "name", "index", "sample", "subject")
+    keys = "id", "code", "name", "index", "sample", "subject"
+    return role(name) in ("user", "item", "time") or noun(name) in keys
 
 
 class Roles:

@@ -1,7 +1,7 @@
 """A file's cells as named columns, each cell traceable to its place in the file."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
-Column = Any  # a pyarrow.ChunkedArray
+Column = Any  # a pyarrow.ChunkedArray or Array
 
 MAX_CELLS, MAX_COLUMNS = 10**9, 10**6
 _BATCH_CELLS = 1 << 17
@@ -92,8 +92,9 @@ class Sheet:
         """Return which rows are spacers, with nothing in any cell."""
         blank = np.full(self.cells.num_rows, not self.is_data_only)
         for column in self.cells.columns:
-            if blank.any():
-                blank &= is_blank(column)
+            if not blank.any():
+                break
+            blank &= is_blank(column)
         return blank
 
     def without(self, rows: Mask) -> "Sheet":
@@ -108,25 +109,28 @@ class Sheet:
         )
 
 
-def require_size(rows: int, columns: int, most: int = MAX_CELLS) -> None:
+def require_size(rows: int, columns: int, remedy: str, most: int = MAX_CELLS) -> None:
     """Refuse a grid before memory is spent on it."""
     if rows * columns > most or columns > MAX_COLUMNS:
-        raise FileError(
-            f"{rows:,} rows by {columns:,} columns are past the limit of {most:,} cells or "
-            f"{MAX_COLUMNS:,} columns; delete any stray cell or wrong size, or split the file"
-        )
+        limit = f"the limit of {most:,} cells or {MAX_COLUMNS:,} columns"
+        raise FileError(f"{rows:,} rows by {columns:,} columns are past {limit}; {remedy}")
 
 
-def in_batches(function: Callable[[Column], Any], columns: Sequence[Column]) -> Iterator[Any]:
-    """Yield a function of each column, cell by cell. Short columns of one type share a call."""
-    rows = len(columns[0]) if columns else 0
+def in_batches(function: Callable[..., Any], columns: Sequence[Column], *more: Any) -> list[Any]:
+    """Apply a function of single cells to each column, and to its row in any `more` matrices.
+
+    Short columns of one type share a call, whose own cost would dominate in a wide table.
+    """
+    rows, results = len(columns[0]) if columns else 0, []
     step = max(1, _BATCH_CELLS // max(rows, 1))
-    for kind, alike in groupby(columns, lambda column: column.type):
-        group = list(alike)
-        for batch in (group[k : k + step] for k in range(0, len(group), step)):
-            stack = pa.chunked_array([chunk for x in batch for chunk in x.chunks], kind)
-            result = function(stack.combine_chunks() if len(batch) > 1 else stack)
-            yield from (result[k * rows : (k + 1) * rows] for k in range(len(batch)))
+    for (kind, _), group in groupby(range(len(columns)), lambda j: (columns[j].type, j // step)):
+        batch = list(group)
+        chunks = [chunk for j in batch for chunk in getattr(columns[j], "chunks", [columns[j]])]
+        stack = pa.chunked_array(chunks, kind)
+        stack = stack.combine_chunks() if len(batch) > 1 else stack
+        result = function(stack, *(matrix[batch].ravel() for matrix in more))
+        results += [result[k * rows : (k + 1) * rows] for k in range(len(batch))]
+    return results
 
 
 def as_text(column: Column) -> Column:
@@ -164,7 +168,7 @@ def is_blank(column: Column) -> Mask:
 
 
 def as_mask(flags: Column, null: bool = False) -> Mask:
-    return np.asarray(pc.fill_null(flags, null), dtype=bool)
+    return np.asarray(pc.fill_null(flags, null) if flags.null_count else flags, dtype=bool)
 
 
 def matches(text: Column, pattern: str) -> Mask:

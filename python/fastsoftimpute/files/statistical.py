@@ -3,7 +3,7 @@
 import io
 import re
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,23 +31,14 @@ def read_statistical(data: bytes, kind: str, options: ReadOptions, wide: bool) -
     except ImportError:
         raise FileError("Stata, SPSS and SAS files need `pip install pyreadstat`") from None
 
-    def read(**settings: Any) -> Any:
-        function = getattr(pyreadstat, f"read_{kind}")
-        return function(
-            io.BytesIO(data), encoding=options.encoding, output_format="dict", **settings
-        )
-
+    function = getattr(pyreadstat, f"read_{kind}")
+    read = partial(function, encoding=options.encoding, output_format="dict")
     try:
-        about = read(metadataonly=True)[1]
-        require_size(about.number_rows or 0, about.number_columns)
-        cells = pa.table(read()[0])
-    except (
-        pyreadstat.ReadstatError,
-        pyreadstat.PyreadstatError,
-        ValueError,
-        OverflowError,
-    ) as error:
-        raise FileError(f"cannot read this {kind} file ({error}); try --encoding") from None
+        about = read(io.BytesIO(data), metadataonly=True)[1]
+        require_size(about.number_rows or 0, about.number_columns, "split the file")
+        cells = pa.table(read(io.BytesIO(data))[0])
+    except Exception as error:  # pyreadstat's own, and whatever a damaged date or name raises
+        raise FileError(f"cannot read this {kind} file: {error}") from None
     for name, labels in about.variable_value_labels.items() if wide else ():
         codes = sorted(cells[name].drop_null().unique().to_pylist())
         if len({labels[code] for code in codes if code in labels}) == len(codes) > 0:
@@ -59,26 +50,20 @@ def read_statistical(data: bytes, kind: str, options: ReadOptions, wide: bool) -
 
 def read_arff(data: bytes, options: ReadOptions) -> Sheet:
     """A nominal attribute is a category, even if its levels are numbers."""
-    start = re.search(rb"(?i)[\r\n][ \t]*@data\b", data)
-    attributes = (
-        _ATTRIBUTE.findall(data[: start.start()].decode().replace("\r", "\n")) if start else []
-    )
-    if not start or not attributes or re.search(rb"[\r\n][ \t]*\{", data[start.end() :]):
+    data = re.sub(rb"(?<=[\r\n])[ \t]*%[^\r\n]*", b"", data)
+    head, *body = re.split(rb"(?i)[\r\n][ \t]*@data\b", data, maxsplit=1)
+    attributes = _ATTRIBUTE.findall(head.decode().replace("\r", "\n"))
+    if not body or not attributes or re.search(rb"[\r\n][ \t]*\{", body[0]):
         raise FileError("ARFF needs @attribute lines, @data and rows that are not sparse; use CSV")
-    data, names = (
-        re.sub(rb"(?<=[\r\n])[ \t]*%[^\r\n]*", b"", data + b"\n"),
-        ["".join(x[:3]) for x in attributes],
-    )
-    start = re.search(rb"(?i)[\r\n][ \t]*@data\b", data)
-    assert start is not None
-    quote = re.compile(rb"""[,\r\n] *(['"])|\Z""").search(data, start.end())
-    settings = replace(options, separator=",", decimal=".", skip=line_at(data, start.end()))
+    names = ["".join(attribute[:3]) for attribute in attributes]
+    quote = re.search(rb"""[,\r\n] *(['"])""", body[0])
+    settings = replace(options, separator=",", decimal=".", skip=line_at(data, len(head) + 1))
     layout = Layout(0, 0, names, len(names), [])
-    sheet = read_delimited(data, settings, False, layout, ((quote and quote[1]) or b"'").decode())
+    sheet = read_delimited(data, settings, False, layout, quote[1].decode() if quote else "'")
     sheet = sheet.without(sheet.blank_rows())
-    columns = [pc.utf8_trim_whitespace(column) for column in sheet.cells.columns]
-    columns = [pc.if_else(pc.equal(column, "?"), None, column) for column in columns]
-    columns = [
-        x.dictionary_encode() if y[3] else x for x, y in zip(columns, attributes, strict=True)
-    ]
+    columns = []
+    for column, (*_, nominal) in zip(sheet.cells.columns, attributes, strict=True):
+        text = pc.utf8_trim_whitespace(column)
+        text = pc.if_else(pc.equal(text, "?"), None, text)
+        columns.append(text.dictionary_encode() if nominal else text)
     return replace(sheet, cells=pa.table(columns, names), notes=["ARFF"], is_data_only=True)

@@ -14,11 +14,21 @@ from ..core.arrays import Floats, as_floats
 from ..core.atomic import FilePath
 from .columns import is_meant_as_numbers, passed_through, require_numbers, with_gaps
 from .layout import find_footer
-from .numbers import Parsed, decimal_mark, decimals, parse, with_types
+from .numbers import Parsed, decimal_mark, parse, rounded_like, with_types
 from .options import ReadOptions
 from .parquet import index_columns
 from .reading import naming, read_whole
-from .sheet import Column, FileError, Sheet, as_mask, as_text, counted, is_blank, is_text
+from .sheet import (
+    Column,
+    FileError,
+    Sheet,
+    as_mask,
+    as_text,
+    counted,
+    in_batches,
+    is_blank,
+    is_text,
+)
 from .writing import Destination
 
 Limits = Mapping[str, Any] | None
@@ -66,12 +76,14 @@ class Table:
         self, path: FilePath | None, draws: Sequence[Any], below: Limits = None
     ) -> None:
         """Write the table with its gaps and then each draw, after the columns .imp and .id."""
-        destination, size, parts = Destination.of(path), len(self.values), []
-        for number, draw in enumerate([self.frame, *draws]):
-            cells = self._filled(draw, below, destination.kind == "text")[:size]
-            columns = [np.full(size, number), np.arange(1, size + 1), *cells.columns]
-            parts.append(pa.table(columns, [".imp", ".id", *self.names]))
-        destination.write(pa.concat_tables(parts, promote_options="permissive"))
+        destination, size = Destination.of(path), len(self.values)
+        parts = [self._filled(x, below, destination.kind == "text")[:size].columns for x in draws]
+        gaps = {name: pc.is_null(self.frame[name]) for name in draws[0].column_names}
+        first = zip(self.names, parts[0], strict=True)
+        parts.insert(0, [pc.if_else(gaps.get(name, False), None, x) for name, x in first])
+        names, rows = [".imp", ".id", *self.names], np.arange(1, size + 1)
+        tables = [pa.table([np.full(size, k), rows, *x], names) for k, x in enumerate(parts)]
+        destination.write(pa.concat_tables(tables, promote_options="permissive"))
 
     def destination(self, path: FilePath | None) -> Destination:
         """Check that the format that `path` asks for can hold this table."""
@@ -88,40 +100,42 @@ class Table:
         numbers = self._rounded(given, below or {}) if framed else as_floats(filled, "filled")
         if numbers.shape != self.values.shape:
             raise ValueError(f"filled has the shape {numbers.shape}, not {self.values.shape}")
+        for k, name in enumerate(self.columns):
+            if name in self.limits and np.any(numbers[:, k] >= self.limits[name]):
+                raise ValueError(f"a fill of {name} is not under its cell's limit; see `limits`")
         columns = (cells if textual else with_types(self._sheet, self._parsed)).columns
-        footer = np.full(cells.num_rows - size, np.nan)
-        for (j, parsed), fills in zip(self._parsed.items(), numbers.T, strict=True):
-            fills, gaps = np.concatenate([fills, footer]), parsed.gaps
-            if parsed.limits is not None and np.any(fills >= parsed.limits):
-                raise ValueError(f"a fill of {self.names[j]} is not under its limit in `limits`")
-            if textual and parsed.plain is not None:
-                new = pa.array(fills, mask=np.isnan(fills) | ~gaps).cast(pa.string())
-                kept = pc.if_else(parsed.observed, parsed.plain, new)
-                columns[j] = pc.if_else(parsed.other, columns[j], kept) if len(footer) else kept
-            elif parsed.plain is not None or not parsed.observed.all():
-                values = np.where(gaps, fills, parsed.values)
-                column = pa.array(values, mask=np.isnan(values))
-                columns[j] = _like(column, columns[j].type) if framed else column
+        fills = np.full((len(self.columns), cells.num_rows), np.nan)
+        np.copyto(fills[:, :size], numbers.T, where=np.isnan(self.values.T))
+        parsed = self._parsed.values()
+        known = [x.plain if textual and x.plain is not None else x.numbers for x in parsed]
+        for j, column in zip(self._parsed, in_batches(_with_fills, known, fills), strict=True):
+            if is_text(columns[j]) or self._parsed[j].gaps.any():
+                typed = framed and not (textual and is_text(columns[j]))
+                columns[j] = _like(column, columns[j].type) if typed else column
         for j, name in enumerate(self.names):
             if name in given and j not in self._parsed and self.frame[name].null_count:
                 columns[j] = _with_labels(cells.column(j), self.frame[name], given[name])
         return pa.table(columns, cells.column_names, metadata=cells.schema.metadata)
 
     def _rounded(self, given: dict[str, Column], below: Mapping[str, Any]) -> Floats:
-        result = self.values.copy()
-        for k, (name, places) in enumerate(zip(self.columns, decimals(result), strict=True)):
-            exact = np.asarray(given.get(name, result[:, k]), float)
-            # An empty column has no digits to go by.
-            free = places == 15 or np.isnan(result[:, k]).all()
-            result[:, k] = exact if free else np.round(exact, places) + 0.0  # not -0.0
+        exact = np.array(
+            [given.get(name, x) for name, x in zip(self.columns, self.values.T, strict=True)], float
+        )
+        result = rounded_like(self.values, exact.reshape(-1, len(self.values)).T)
+        for k, name in enumerate(self.columns):
             if name in below or name in self.limits:
                 least = np.nanmin(self.values[:, k], initial=np.inf)
                 stated = least if isinstance(below.get(name), str) else below.get(name, np.nan)
                 limit = np.fmin(self.limits.get(name, np.nan), stated)
                 crossed = (result[:, k] >= limit) | ((result[:, k] == 0) & (limit > 0))
-                for i in np.flatnonzero(crossed & np.isfinite(exact)):
-                    result[i, k] = _TWO_DIGITS_DOWN.create_decimal(np.nextafter(exact[i], -np.inf))
+                under = np.minimum(exact[k], np.nextafter(limit, -np.inf))
+                for i in np.flatnonzero(crossed & np.isnan(self.values[:, k])):
+                    result[i, k] = _TWO_DIGITS_DOWN.create_decimal(str(under[i]))
         return result
+
+
+def _with_fills(cells: Column, fills: Floats) -> Column:
+    return pc.coalesce(pa.array(fills, mask=np.isnan(fills)).cast(cells.type), cells)
 
 
 def _like(numbers: Column, kind: pa.DataType) -> Column:
@@ -156,11 +170,9 @@ def read_table(
     sheet = read_whole(path, settings, wide=True)
     with naming(path):
         names, cells = sheet.titles(), sheet.cells.columns
-        everything = set(range(len(names)))
-        wanted = (everything if columns is None else set(sheet.find(columns))) - set(
-            sheet.find(keep)
-        )
-        passed = dict.fromkeys(everything - wanted, "as asked")
+        wanted = set(range(len(names)) if columns is None else sheet.find(columns))
+        wanted -= set(sheet.find(keep))
+        passed = {j: "as asked" for j in range(len(names)) if j not in wanted}
         mark = decimal_mark(sheet, [cells[j] for j in sorted(wanted)])
 
         def parsed_columns(part: Sheet, positions: Sequence[int]) -> dict[int, Parsed]:
@@ -168,6 +180,7 @@ def read_table(
             return dict(zip(positions, found, strict=True))
 
         blank = sheet.blank_rows()
+        lines = as_mask(pc.is_null(cells[0])) & (sheet.separator is not None)  # and no rows
         footer = (np.arange(len(blank)) >= find_footer(sheet)) & ~blank
         body = sheet.without(blank | footer)
         parsed, cells = parsed_columns(body, sorted(wanted)), body.cells.columns
@@ -183,12 +196,11 @@ def read_table(
             if j not in passed and (not x.other.any() or is_meant_as_numbers(cells[j], x))
         }
         for j, found in parsed.items():
-            require_numbers(body, j, found)
+            require_numbers(body, j, found, ", or pass the column through with --keep")
 
         others = [j for j in range(len(names)) if j not in parsed]
         if not others:
             # Only its position identifies a row, and this is how pandas writes one of gaps alone.
-            lines = as_mask(pc.is_null(sheet.cells.column(0))) & (sheet.separator is not None)
             blank &= lines | np.logical_and.accumulate((blank | footer)[::-1])[::-1]
         elif not sheet.is_data_only:  # a row such as ",-,-" has neither a label nor a number
             marks = [x.gaps for x in parsed.values()] + [is_blank(cells[j]) for j in others]
@@ -198,28 +210,24 @@ def read_table(
             parsed = parsed_columns(sheet, list(parsed))
         rows = sheet.cells.slice(0, size)
         frame = {j: with_gaps(rows.column(j), settings.gaps) for j in others if j not in passed}
-        if not any(x.observed.any() for x in parsed.values()) and not (
-            len(frame) > 1 and any(x.null_count for x in frame.values())
-        ):
+        categories = len(frame) > 1 and any(x.null_count for x in frame.values())
+        if not categories and not any(x.observed.any() for x in parsed.values()):
+            how = ", ".join(sheet.notes)
             raise FileError(
-                f"no column of numbers was found ({', '.join(sheet.notes)}); "
-                "give --separator or --columns"
+                f"no column of numbers was found ({how}); give --separator or --columns"
             )
 
-    values = np.array([x.values[:size] for x in parsed.values()]).reshape(-1, size)
-    frame |= {j: pa.array(x, mask=np.isnan(x)) for j, x in zip(parsed, values, strict=True)}
+    frame |= {j: x.numbers[:size] for j, x in parsed.items()}
     limits = {names[j]: x.limits[:size] for j, x in parsed.items() if x.limits is not None}
-    counts = {
-        "blank row": (blank.sum(), "skipped"),
-        "last row": (footer.sum(), "of totals or notes left as is"),
-        "status letter": (
-            sum(np.sum(parsed[j].flagged) for j in flagged if j in parsed),
-            "dropped",
-        ),
-    }
-    notes = [f"{counted(int(n), what)} {fate}" for what, (n, fate) in counts.items() if n]
+    letters = sum(np.sum(parsed[j].flagged) for j in flagged if j in parsed)
+    counts = [
+        (np.sum(blank & ~lines), "blank row", "skipped"),
+        (np.sum(footer), "last row", "of totals or notes left as is"),
+        (letters, "status letter", "dropped"),
+    ]
+    notes = [f"{counted(int(count), what)} {fate}" for count, what, fate in counts if count]
     return Table(
-        np.ascontiguousarray(values.T),
+        np.column_stack([x.values[:size] for x in parsed.values()] or [np.empty((size, 0))]),
         [names[j] for j in parsed],
         rows.select(others).rename_columns([names[j] for j in others]),
         sheet.notes + (["decimal commas"] if mark == "," else []) + notes,

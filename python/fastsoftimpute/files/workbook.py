@@ -17,7 +17,6 @@ from .options import ReadOptions
 from .sheet import FileError, Sheet, as_text, listed, require_size
 
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_576, 16_384, 32_767  # Excel's limits
-_MOST_CELLS = 10**8  # of a sheet that is read: calamine keeps the empty ones too
 _FIRST_DAY = datetime.date(1900, 3, 1)  # Excel has no earlier dates, or has them wrong
 _DATE_FORMATS = {
     datetime.date: "yyyy-mm-dd",
@@ -28,11 +27,12 @@ _DATE_FORMATS = {
 
 
 def require_extent(xml: bytes) -> None:
-    """Refuse a sheet of an xlsx file whose filled cells lie too far apart."""
+    """Refuse a sheet of an xlsx file whose cells lie far apart: calamine keeps all between."""
     if cells := re.findall(rb' r="([A-Z]{1,7})(\d{1,12})"[^>/]*>', xml):
         letters = max({column for column, _ in cells}, key=lambda x: (len(x), x))
         width = sum((letter - 64) * 26**k for k, letter in enumerate(letters[::-1]))
-        require_size(max(int(row) for _, row in cells), width, _MOST_CELLS)
+        height, most = max(int(row) for _, row in cells), 10**7 + 100 * len(cells)
+        require_size(height, width, "delete the cells that lie far from the table", most)
 
 
 def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:

@@ -4,7 +4,7 @@ import bz2
 import gzip
 import lzma
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -107,7 +107,7 @@ def write_table(path: FilePath, data: Any) -> None:
     Destination.of(path).write(pa.table(data))
 
 
-def unguarded(columns: Sequence[Column]) -> Iterator[Column]:
+def unguarded(columns: Sequence[Column]) -> list[Column]:
     """Take off the apostrophes that keep text from being run as a formula."""
     return in_batches(lambda x: pc.replace_substring_regex(x, f"^'({_FORMULA})", r"\1"), columns)
 
