@@ -67,30 +67,35 @@ class ChoiceSettings(NamedTuple):
             if not (0 <= number < math.inf and (number or not positive)):
                 least = "above 0" if positive else "of at least 0"
                 raise ValueError(f"{name} must be a finite number {least}, not {value!r}")
+        if checked.get("exposure", 0) > 1:
+            raise ValueError(
+                f"choice_settings['exposure'] must be at most 1, not {given['exposure']}"
+            )
         return cls(**checked)
 
 
 class Confidence(NamedTuple):
-    """Turns events into choices of value 1. A typical count and a typical weight give w = 1."""
+    """Turns events into choices of value 1, in which a count of `typical` has w = 1.
 
-    slope: float = 0.0
-    count: float = 1.0
-    weight: float | None = None  # None if weights are of something else, such as ratings
+    A `slope` of None is for ratings, whose values and weights say nothing of a choice.
+    """
+
+    slope: float | None = None
+    typical: float = 1.0
 
     @classmethod
     def of(cls, X: Incomplete, slope: float) -> "Confidence":
-        events = X.sum_across(X.nnz)[0]
         logs = np.log(X.values).sum() if (X.values != 1).any() else 0.0
-        return cls(slope, math.exp(X.sum_across(logs)[0] / events), X.total_weight() / events)
+        total, events = X.sum_across([logs, X.nnz])
+        return cls(slope, math.exp(total / events))
 
     def choices(self, X: Incomplete, n_threads: int | None) -> Incomplete:
-        if self.weight is None:
-            return revalued(X, np.ones(X.nnz), None, n_threads)
-        if X.weights is None and self.weight == self.count == 1 and (X.values == 1).all():
-            return X
-        weights = 1 + self.slope * np.log1p(X.values / self.count)
-        weights /= self.weight * (1 + self.slope * math.log(2))
-        weights *= 1 if X.weights is None else X.weights
+        weights = None
+        if self.slope is not None:
+            if self.typical == 1 and (X.values == 1).all():
+                return X
+            weights = 1 + self.slope * np.log1p(X.values / self.typical)
+            weights *= (1 if X.weights is None else X.weights) / (1 + self.slope * math.log(2))
         return revalued(X, np.ones(X.nnz), weights, n_threads)
 
 

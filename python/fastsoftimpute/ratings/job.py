@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.arrays import Floats
 from ..core.atomic import FilePath
 from ..core.fit import Fit
-from ..core.ids import Index, Labels, hashes
+from ..core.ids import Labels, hashes
 from ..core.incomplete import Incomplete
 from ..core.solve import OffsetRidge
 from ..distributed.collective import is_first, sum_across
@@ -58,11 +58,6 @@ class Described(NamedTuple):
     def of(
         cls, table: FeatureTable | None, ids: Labels, counts: Floats, total: Total, name: str
     ) -> "Described":
-        if table is not None and not total(counts[Index(table.ids).find(ids) >= 0].sum())[0]:
-            raise ValueError(
-                f"no id in the first column of {name} has any events; its ids, such as "
-                f"{table.ids[:3].tolist()}, must be those of the events, and of the same type"
-            )
         encoder = Encoder.of(table)
         return cls(encoder, encoder.encode(table, ids, name), counts, total)
 

@@ -75,7 +75,9 @@ class _Training:
         """Choose λ, a rank bound, the model and the lists' weights on held-out ratings."""
         job, X = self.job, self.job.X
         sparse = job.size < FEW_RATINGS * (job.n_users + np.count_nonzero(job.of_items.counts))
-        who_rates = job.given_choices or WHO_RATES._replace(rank=WHO_RATES.rank // (2 if sparse else 1))
+        who_rates = job.given_choices or WHO_RATES._replace(
+            rank=WHO_RATES.rank // (2 if sparse else 1)
+        )
         if job.offset_ridge == "auto":  # once, so that every fold and every λ shares it
             means = self.solves.ratings(X, 1.0, 0, None, max_iter=1)
             self.solves = replace(self.solves, offset_ridge=means.offset_ridge)

@@ -31,20 +31,17 @@ PRUNING_INTERVAL = 5  # sweeps
 
 
 class Units(NamedTuple):
-    """The ratings' mean and standard deviation, and their mean weight."""
+    """The ratings' mean and standard deviation."""
 
     center: float
     spread: float
-    weight: float
 
     @classmethod
     def of(cls, X: Incomplete) -> "Units":
         count, total = X.sum_across([X.nnz, X.values.sum()])
         blocks = (X.values[at : at + 2**15] - total / count for at in range(0, X.nnz, 2**15))
         squares = X.sum_across(sum(block @ block for block in blocks))[0]
-        return cls(
-            float(total / count), math.sqrt(squares / count) or 1.0, X.total_weight() / count
-        )
+        return cls(float(total / count), math.sqrt(squares / count) or 1.0)
 
 
 class Posterior(NamedTuple):
@@ -145,8 +142,7 @@ class Variational:
         start: Fit | Posterior,
         n_threads: int | None,
     ) -> None:
-        weights = None if X.weights is None else X.weights / units.weight
-        X = revalued(X, (X.values - units.center) / units.spread, weights, n_threads)
+        X = revalued(X, (X.values - units.center) / units.spread, X.weights, n_threads)
         self._units, self._n_threads, self._size = units, n_threads, X.sum_across(X.nnz)[0]
         if isinstance(start, Fit):
             start = self._balanced(start, X)
@@ -175,7 +171,7 @@ class Variational:
 
     def model(self) -> tuple[VariationalRatings, Floats]:
         """Return the model in the ratings' own units, and the users' parts as they stand."""
-        users, items, (center, spread, weight) = self.users, self.items, self._units
+        users, items, (center, spread) = self.users, self.items, self._units
         user_scales, item_scales = users.scales(), items.scales()
         cold_users = spread * users.cold(item_scales)[:, :-1]
         cold_items, origin = items.cold(user_scales), cold_users[0]
@@ -187,7 +183,7 @@ class Variational:
         deviations = rows - with_ones(items.known.features) @ cold_items
         variances = items.mean(deviations**2 + items.variances @ to_rows**2)
         with np.errstate(divide="ignore"):
-            item_precision = weight * spread**2 * self.noise / variances
+            item_precision = spread**2 * self.noise / variances
         item_precision[-2] = np.inf
         counts = users.known.counts
         model = VariationalRatings(
@@ -199,7 +195,7 @@ class Variational:
             user_spreads=user_scales[:-2].copy(),
             variances=items.variances[:, :-1].astype(np.float64),
             new_variances=np.append(variances[:-2], 0),
-            precision=weight * users.precision(self.noise)[:-1],
+            precision=users.precision(self.noise)[:-1],
             warm_users=spread * users.coefficients[:, :-1],
             cold_users=cold_users,
             least_count=float(min(gather(users.X.comm, counts[counts > 0].min(initial=np.inf)))),
@@ -210,7 +206,7 @@ class Variational:
 
     def _balanced(self, fit: Fit, X: Incomplete) -> Posterior:
         """Share the singular values out so that users' and items' factors are of a size."""
-        (center, spread, weight), n = self._units, len(fit.v)
+        (center, spread), n = self._units, len(fit.v)
         m = X.sum_across(len(fit.u))[0]
         roots, tilt = np.sqrt(fit.d / spread), (m / n) ** 0.25
         offsets = (
@@ -220,7 +216,7 @@ class Variational:
         return Posterior(
             np.column_stack([fit.u * (roots * tilt), offsets[0], np.ones(len(fit.u))]),
             np.column_stack([fit.v * (roots / tilt), np.ones(n), offsets[1]]),
-            max(fit.squared_error / weight / spread**2 / self._size, LEAST_VARIANCE),
+            max(fit.squared_error / spread**2 / self._size, LEAST_VARIANCE),
         )
 
 
