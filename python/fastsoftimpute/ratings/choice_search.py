@@ -20,7 +20,7 @@ from .scoring import Neighbours, Scoring
 
 LENGTH = 20  # of the lists that are judged,
 SHORTLIST = 60  # and of those within which the terms of the score are weighed
-ENOUGH_CHOICES = 4000  # held out, for no more folds to be needed
+ENOUGH_CHOICES, MOST_FOLDS = 4000, 5  # folds are used until they hold out so many
 # The users who are judged are a sample if they have more choices, or their lists more scores,
 MOST_CHOICES, MOST_SCORES = 15_000, 100_000_000
 LEAST_USERS = 1000  # but of no fewer than this
@@ -117,7 +117,7 @@ class HeldOutLists:
         """Lists should hold the held-out events whose value is at least `least_value`."""
         self._X = folds[0].train
         used = folds[: math.ceil(ENOUGH_CHOICES / self._X.sum_across(len(folds[0].rows))[0])]
-        self.folds = [ListFold(f, f.values >= least_value, keys, n_threads) for f in used]
+        self.folds = [ListFold(f, f.values >= least_value, keys, n_threads) for f in used[:MOST_FOLDS]]
         self._users = max(self._X.sum_across(sum(len(f.users) for f in self.folds))[0], 1)
 
     def ndcg(self, lists: list[Shortlists], settings: ChoiceSettings) -> float:
