@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <stdexcept>
 
@@ -23,43 +25,95 @@ std::int32_t column_of(std::uint64_t key) {
     return static_cast<std::int32_t>(~static_cast<std::uint32_t>(key));
 }
 
-// Adds up one row of S after another, in an array as long as a row that it leaves zeroed.
-class Tally {
+// Keeps the largest keys that it is offered. Most fail one comparison with the bar.
+class Largest {
 public:
-    explicit Tally(Index size) : sums_(size, 0), touched_(size + 1) {}
+    explicit Largest(Index most) : most_(static_cast<std::size_t>(most)) {}
 
-    void add(std::span<const std::int32_t> columns, double weight) {
-        Index count = count_;
-        for (const std::int32_t k : columns) {
-            touched_[count] = k;
-            count += sums_[k] == 0 ? 1 : 0;  // With no branch, which could not be predicted.
-            sums_[k] += weight;
-        }
-        count_ = count;
+    void offer(float value, std::int32_t column) {
+        if (value < bar_) return;
+        keys_.push_back(as_key(value, column));
+        if (keys_.size() > 3 * most_) cut();
     }
 
-    // Appends the row's `most` largest to `kept`, by column.
-    void move_best(Index own, double from, const double* to, Index most,
-                   std::vector<std::uint64_t>& kept) {
-        keys_.clear();
-        for (const std::int32_t k : std::span(touched_.data(), std::exchange(count_, 0))) {
-            const auto value = static_cast<float>(from * to[k] * std::exchange(sums_[k], 0));
-            if (k != own && value > 0) keys_.push_back(as_key(value, k));
-        }
-        if (std::ssize(keys_) > most) {
-            std::ranges::nth_element(keys_, keys_.begin() + most, std::greater());
-            keys_.resize(static_cast<std::size_t>(most));
-        }
-        std::ranges::sort(keys_, {}, column_of);
+    // Appends them to `kept`, and starts afresh.
+    void move_to(std::vector<std::uint64_t>& kept) {
+        if (keys_.size() > most_) cut();
         kept.insert(kept.end(), keys_.begin(), keys_.end());
+        keys_.clear();
+        bar_ = least;
     }
 
 private:
-    Buffer<double> sums_;
-    Buffer<std::int32_t> touched_;
-    Index count_ = 0;
+    static constexpr float least = std::numeric_limits<float>::min();
+
+    void cut() {
+        const auto first_out = keys_.begin() + static_cast<Index>(most_);
+        std::ranges::nth_element(keys_, first_out, std::greater());
+        bar_ = value_of(*first_out);
+        keys_.resize(most_);
+    }
+
+    std::size_t most_;
+    float bar_ = least;
     std::vector<std::uint64_t> keys_;
 };
+
+// Adds up one row of S after another, in an array as long as a row that it leaves zeroed. The time
+// goes in cache misses on that array, so a column's sum and its scale share eight bytes.
+class Tally {
+public:
+    Tally(const Csr<double>& rows, const std::uint32_t* weights, std::span<const double> scales)
+        : rows_(rows), weights_(weights), cells_(rows.cols) {
+        std::ranges::transform(scales, cells_.data(),
+                               [](double scale) { return Cell{0, static_cast<float>(scale)}; });
+    }
+
+    // Offers `factor` · scale_k · Σ weights over the rows `holders`, for each column k but `own`.
+    void add_up(std::span<const std::int32_t> holders, Index own, float factor, Largest& largest) {
+        Cell* cells = cells_.data();
+        Index terms = 0;
+        for (const std::int32_t i : holders) {
+            const std::uint32_t weight = weights_[i];
+            for (const std::int32_t k : row(i)) cells[k].sum += weight;
+            terms += std::ssize(row(i));
+        }
+        cells[own].sum = 0;
+        const auto take = [&](std::int32_t k) {
+            const auto sum = static_cast<float>(std::exchange(cells[k].sum, 0));
+            largest.offer(factor * cells[k].scale * sum, k);
+        };
+        if (2 * terms > rows_.cols) {
+            for (std::int32_t k = 0; k < rows_.cols; ++k) take(k);
+        } else {
+            for (const std::int32_t i : holders) std::ranges::for_each(row(i), take);
+        }
+    }
+
+private:
+    struct Cell {
+        std::uint32_t sum;
+        float scale;
+    };
+
+    std::span<const std::int32_t> row(Index i) const {
+        return {&rows_.index[rows_.starts[i]], &rows_.index[rows_.starts[i + 1]]};
+    }
+
+    const Csr<double>& rows_;
+    const std::uint32_t* weights_;
+    Buffer<Cell> cells_;
+};
+
+// The unit in which the weights are whole numbers that no column's total overflows. Their sums are
+// then exact, and so the same in whichever order the rows come.
+double unit_of(const Csr<double>& holders, std::span<const double> weights) {
+    Index most = 1;
+    for (Index j = 0; j < holders.rows; ++j)
+        most = std::max(most, holders.starts[j + 1] - holders.starts[j]);
+    const double heaviest = weights.empty() ? 1 : std::ranges::max(weights);
+    return heaviest * static_cast<double>(most) / std::numeric_limits<std::uint32_t>::max();
+}
 
 // Calls visit(entry, column) along a row, and checks only what it reads.
 template <class Visit>
@@ -84,26 +138,33 @@ Cooccurrence cooccurrence(const Observed& data, std::span<const double> row_weig
         to.size() != from.size() || count < 0) {
         throw std::invalid_argument("the arguments of cooccurrence disagree in size");
     }
-    if (!std::ranges::all_of(row_weights, [](double weight) { return weight > 0; }))
-        throw std::invalid_argument("the rows' weights must be above 0");
+    if (!std::ranges::all_of(row_weights, [](double x) { return x > 0 && std::isfinite(x); }))
+        throw std::invalid_argument("the rows' weights must be finite and above 0");
     Team team(options.threads, options.heartbeat);
     const Csr<double>& rows = *data.layouts().entries;
     const Csr<double> holders = transpose(team, rows);
-    const Index parts = std::clamp<Index>(data.size() / 20'000, 1, 1024);
+    const double unit = unit_of(holders, row_weights);
+    std::vector<std::uint32_t> weights(row_weights.size());
+    std::ranges::transform(row_weights, weights.begin(), [unit](double weight) {
+        return static_cast<std::uint32_t>(weight / unit);
+    });
+    const Index parts =
+        std::clamp<Index>(data.size() / std::max<Index>(5000, data.cols() / 4), 1, 1024);
     std::vector<std::vector<std::uint64_t>> kept(static_cast<std::size_t>(parts));
     Cooccurrence out{std::vector<std::int64_t>(from.size() + 1), {}, {}};
 
     team.parallel_for(parts, 100.0 * static_cast<double>(data.size()), [&](Index part) {
-        Tally tally(data.cols());
+        Tally tally(rows, weights.data(), to);
+        Largest largest(count);
         auto& keys = kept[static_cast<std::size_t>(part)];
-        for (Index j = holders.split(part, parts); j < holders.split(part + 1, parts); ++j) {
-            for (Index entry = holders.starts[j]; entry < holders.starts[j + 1]; ++entry) {
-                const Index i = holders.index[entry];
-                tally.add({&rows.index[rows.starts[i]], &rows.index[rows.starts[i + 1]]},
-                          row_weights[static_cast<std::size_t>(i)]);
-            }
+        const Index end = holders.split(part + 1, parts);
+        for (Index j = holders.split(part, parts); j < end; ++j) {
+            const std::int32_t* index = holders.index.data();
+            const auto factor = static_cast<float>(unit * from[static_cast<std::size_t>(j)]);
+            tally.add_up({index + holders.starts[j], index + holders.starts[j + 1]}, j, factor,
+                         largest);
             const auto before = std::ssize(keys);
-            tally.move_best(j, from[static_cast<std::size_t>(j)], to.data(), count, keys);
+            largest.move_to(keys);
             out.starts[static_cast<std::size_t>(j) + 1] = std::ssize(keys) - before;
         }
     });

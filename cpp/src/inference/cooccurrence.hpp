@@ -10,7 +10,7 @@
 
 namespace fastsoftimpute::detail {
 
-// A square sparse matrix in CSR form, with each row's columns in ascending order.
+// A square sparse matrix in CSR form, with each row's columns in any order.
 struct Cooccurrence {
     std::vector<std::int64_t> starts;
     std::vector<std::int32_t> columns;
@@ -21,7 +21,7 @@ struct Cooccurrence {
 //
 //   S_jk = from_j · to_k · Σ row_weights_i, over the rows i that hold both j and k,
 //
-// and of tied ones the lower k. Row weights are above 0. The time goes with the sum of the squares
+// and of tied ones the lower k; none but positive ones. The time goes with the sum of the squares
 // of the rows' lengths. Reads threads and heartbeat.
 Cooccurrence cooccurrence(const Observed& data, std::span<const double> row_weights,
                           std::span<const double> from, std::span<const double> to, Index count,
