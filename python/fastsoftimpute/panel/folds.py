@@ -9,7 +9,8 @@ from .cells import Mask, linked
 from .design import Design
 
 MANY_TREATED = 20  # from here on, the treated units themselves show how the estimate varies
-FOLDS, FOLDS_FOR_MANY = 20, 40
+FOLDS = 20
+FINE_FOLDS, MOST_CELLS_FOR_FINE = 40, 30_000  # a steadier jackknife, where it is cheap
 MOST_TRAINING = 2000  # units; a fold of a larger panel is a random sample
 ENOUGH_PLACEBOS = 400
 
@@ -55,7 +56,8 @@ def make_folds(design: Design, training: Mask, seed: int) -> list[Fold]:
         rng, size = np.random.default_rng(seed), units * MOST_TRAINING // training.sum()
         samples = [rng.permutation(units) < size for _ in range(FOLDS)]
     else:
-        count = min(FOLDS_FOR_MANY if len(design.cases) >= MANY_TREATED else FOLDS, useful.sum())
+        fine = len(design.cases) >= MANY_TREATED and design.outcome.size <= MOST_CELLS_FOR_FINE
+        count = min(FINE_FOLDS if fine else FOLDS, useful.sum())
         groups = np.empty(units, int)  # dealt in turn, so that each has its share of each kind
         groups[np.lexsort([design.targets.any(axis=1), ~useful])] = np.arange(units) % count
         samples = [groups != group for group in range(count if count > 1 else 0)]

@@ -13,11 +13,11 @@ from .folds import Fold
 from .models import Candidate, Factors, Nuclear, Prior, Shrunk, Training
 
 PRIORS: tuple[Prior, ...] = "stationary", "walk", "drift", "noise"
-STRENGTHS = 8, 1.5, 0.3, 0.06, 0.01, 0.002
+STRENGTHS = 30, 6, 1.2, 0.25, 0.05, 0.01, 0.002
 MOST_FACTORS = 12
 LEAST_WEIGHT = 0.02  # of the largest; a candidate below it is dropped
-# A factor model is believed fully up to the first multiple of the least loss, and up to the second.
-BELIEVED = 1.05, 1.25
+BELIEVED = 1.01, 1.07  # multiples of the least loss, between which belief in a factor model fades
+SELECTED = 1, 2  # standard deviations, between which a shift passes from chance to selection
 
 
 class Placebos(NamedTuple):
@@ -67,7 +67,15 @@ def weigh(
     targets = np.vstack([fold.targets for fold in folds])
     rows = np.nonzero(targets)[0]
     damping = whole.volatility(np.where(visible, adjusted[controls], np.nan))[rows] ** -0.5
+    owners = np.unique(controls, return_inverse=True)[1][rows]
     errors: dict[Candidate, Floats] = {}
+
+    def means(cells: Floats) -> Floats:
+        return np.bincount(rows, cells) / np.bincount(rows)
+
+    def losses_of(cells: Floats) -> Floats:
+        """Each control's squared errors: in the cells, and in their mean, as both are reported."""
+        return np.bincount(owners, damping * (cells**2 + means(cells)[rows] ** 2))
 
     def fit(candidate: Candidate, fold: Fold, _: Floats | None) -> Floats:
         actual = adjusted[fold.controls]
@@ -78,14 +86,13 @@ def weigh(
         errors[trial.candidate] = np.concatenate(trial.models)
         return {}
 
-    search = Search(folds, fit, lambda parts: float(damping @ np.concatenate(parts) ** 2), record)
+    search = Search(folds, fit, lambda parts: float(losses_of(np.concatenate(parts)).sum()), record)
     families = [(candidates, len(candidates))] if candidates else _families(whole, nuclear)
     for family, patience in families:
         search.run(family, Patience(patience, fall=0.002))
 
-    owners = np.unique(controls, return_inverse=True)[1][rows]
     table = np.array(list(errors.values()))
-    losses = np.array([np.bincount(owners, damping * x**2) for x in table])
+    losses = np.array([losses_of(cells) for cells in table])
     totals, count = losses.sum(axis=1, keepdims=True), losses.shape[1]
     shares = _weights(totals, count, nuclear)[:, 0]
     weights = {x: float(share) for x, share in zip(errors, shares, strict=True) if share}
@@ -101,10 +108,10 @@ def weigh(
         worthy = list(dict.fromkeys([*worthy, best]))
         free = Factors(best.rank, free=True)
         search.visit(free)
-        differences = np.bincount(rows, errors[free] - blind) / np.bincount(rows)
-        share = float(belief) * _beyond_chance(whole, adjusted, design, weights, free, differences)
+        shift = _shift(whole, adjusted, design, weights, free, means(errors[free] - blind))
+        share = float(belief * np.interp(shift, SELECTED, [0, 1]))
         if share > 0:
-            weights = {x: w * (1 - share) for x, w in weights.items()} | {free: share}
+            weights = {x: w * (1 - share) for x, w in weights.items() if share < 1} | {free: share}
             blind += share * (errors[free] - blind)
 
     found = np.full(targets.shape, np.nan)
@@ -117,27 +124,27 @@ def _families(whole: Training, nuclear: bool) -> Iterator[tuple[Iterable[Candida
     if nuclear:
         yield map(Nuclear, geometric(whole.lambda_max, 0.6, 1e-3)), 3
         return
-    yield map(Nuclear, geometric(0.4 * whole.lambda_max, 0.4, 1e-3)), 1
+    yield map(Nuclear, geometric(0.4 * whole.lambda_max, 0.35, 0.01)), 1
     yield map(Factors, range(min(MOST_FACTORS, min(whole.residuals.shape) // 2) + 1)), 2
     for prior in PRIORS:
-        yield [Shrunk(prior, strength) for strength in STRENGTHS], 1
+        yield [Shrunk(prior, strength) for strength in STRENGTHS], 2
 
 
 def _weights(losses: Floats, controls: int, best_only: bool) -> Floats:
     """Turn each column of the candidates' losses into weights.
 
-    They go as the loss to the power −controls / 4, the root of a Gaussian likelihood in which each
-    control counts once.
+    They go as the loss to the power −controls / 3. A Gaussian likelihood in which each control
+    counts once would have −controls / 2, which trusts the winner more than its noise allows.
     """
     if best_only:
         return (np.arange(len(losses))[:, None] == losses.argmin(axis=0)).astype(float)
     logs = np.log(np.maximum(losses, np.finfo(float).tiny))
-    weights = np.exp(-controls / 4 * (logs - logs.min(axis=0)))
+    weights = np.exp(-controls / 3 * (logs - logs.min(axis=0)))
     weights[weights < LEAST_WEIGHT] = 0
     return np.asarray(weights / weights.sum(axis=0))
 
 
-def _beyond_chance(
+def _shift(
     whole: Training,
     adjusted: Floats,
     design: Design,
@@ -145,13 +152,12 @@ def _beyond_chance(
     free: Factors,
     in_placebos: Floats,
 ) -> float:
-    """Return the share of the difference that free loadings make which chance does not explain.
+    """Return by how many standard deviations free loadings move the average counterfactual.
 
-    The difference is that of the average counterfactual. `in_placebos` has it for each placebo,
-    and so gives its variance for units drawn at random. The share is 1 − variance / difference².
+    `in_placebos` has that move for each placebo, and so gives its size for units drawn at random.
     """
     rows, targets = adjusted[design.cases], design.targets[design.cases]
     blend = sum(weight * candidate(whole).predict(rows) for candidate, weight in weights.items())
     square = np.mean((free(whole).predict(rows) - blend)[targets]) ** 2
     variance = np.mean(in_placebos**2) * np.sum(targets.sum(axis=1) ** 2) / targets.sum() ** 2
-    return float(1 - variance / square) if square > variance else 0.0
+    return float(np.sqrt(square / variance)) if variance else 0.0
