@@ -1,4 +1,4 @@
-"""Recommender with no arguments, beside its peers: RMSE, and precision at 10.
+"""Recommender with no arguments, beside its peers: RMSE, precision at 10, and features.
 
     python -m benchmarks.accuracy_ratings --data DATA --peers PEERS [NAME ...]
 
@@ -91,20 +91,41 @@ def list_rows(model: Any, train: Entries, test: Entries) -> Iterator[list[str]]:
     users = np.unique(test.rows[liked]).astype(np.int64)
     counts = np.bincount(train.cols, minlength=n)
 
-    def ours(popularity: float) -> Array:
-        items, scores = model.recommend(users, TOP, popularity=popularity)
+    def ours(by: str) -> Array:
+        items, scores = model.recommend(users, TOP, by=by)
         return np.where(np.isnan(scores), -1, items).astype(np.int64)
 
-    blend = float(f"{np.ptp(train.values) / 8:.2g}")
     rivals = {
-        "default": ours(0),
-        f"`popularity={blend:g}`": ours(blend),
+        "default": ours("auto"),
+        '`by="rating"`': ours("rating"),
         "most rated": most_rated_unseen(train, users),
     }
     for name, lists in rivals.items():
         rated = np.isin(cells, (users[:, None] * n + lists)[lists >= 0])
         hits, typical = np.count_nonzero(rated & liked), np.median(counts[lists[lists >= 0]])
         yield [name, f"{hits / lists.size:.4f}", f"{hits / rated.sum():.2f}", f"{typical:.0f}"]
+
+
+def feature_rows(options: argparse.Namespace) -> Iterator[list[str]]:
+    """Score MovieLens 100K's held-out items, users and single ratings, with features and without."""
+    import pandas as pd
+
+    ratings, users, items = (
+        pd.read_csv(workloads.data_file(options.data, f"side/ml100k_{name}.csv.gz"))
+        for name in ("ratings", "users", "items")
+    )
+    entries = Entries(*(ratings.iloc[:, k].to_numpy() for k in range(3)), (0, 0))
+    features = {"user_features": users, "item_features": items[["item", "year", "genres"]]}
+    splits = {
+        "New items": entries.cols % 10 == 0,
+        "New users": entries.rows % 10 == 0,
+        "A random tenth": np.random.default_rng(options.seed).random(len(ratings)) < 0.1,
+    }
+    for name, held in splits.items():
+        train, test = entries.take(~held), entries.take(held)
+        model = fsi.Recommender(n_threads=options.threads)
+        fits = (model.fit(*train[:3], **given) for given in ({}, features))
+        yield [name, *(f"{rmse(fit.predict(*test[:2]), train, test):.4f}" for fit in fits)]
 
 
 def main() -> None:
@@ -123,17 +144,23 @@ def main() -> None:
             errors.append([name, f"skipped: {reason}"])
             continue
         model = fsi.Recommender(n_threads=options.threads).fit(*train[:3])
-        means = fsi.Recommender(1.0, rank_max=0).fit(*train[:3])
-        ours = [rmse(each.predict(test.rows, test.cols), train, test) for each in (model, means)]
+        simpler = fsi.Recommender(model.lam_, rank_max=32), fsi.Recommender(1.0, rank_max=0)
+        models = [model, *(each.fit(*train[:3]) for each in simpler)]
+        ours = [rmse(each.predict(test.rows, test.cols), train, test) for each in models]
         theirs = [] if options.no_peers else peer_errors(runner, train, test)
         chosen = [name, f"{model.lam_:.3g}", model.rank_]
         errors.append([*chosen, *(f"{error:.4f}" for error in ours), *theirs])
         lists += [[name, *row] for row in list_rows(model, train, test)]
 
     columns = [] if options.no_peers else ["cmfrec, default", "cmfrec, tuned", "LIBMF, tuned"]
-    print_table("Held-out RMSE", ["Data", "λ", "Rank", "Recommender", "Means", *columns], errors)
+    header = ["Data", "λ", "Rank", "Recommender", "λ given", "Means", *columns]
+    print_table("Held-out RMSE", header, errors)
     measures = ["Precision at 10", "Liked, of those rated", "Median ratings of an item"]
     print_table("Top-10 lists", ["Data", "List", *measures], lists)
+    try:
+        print_table("Features", ["Held out", "Without", "With"], list(feature_rows(options)))
+    except Unavailable as reason:
+        print(f"Features: skipped: {reason}")
 
 
 if __name__ == "__main__":

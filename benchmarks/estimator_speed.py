@@ -181,7 +181,7 @@ def recommend(options: argparse.Namespace) -> None:
     def measure(name: str) -> list[object]:
         model = Ratings(name, options).fit(lam=CONTESTS[name].ours["lam"], rank_max=48)
         users = model.users_
-        ours = timed(lambda: model.recommend(users, n=10))[0]
+        ours = timed(lambda: model.recommend(users, n=10, by="rating"))[0]
         theirs = timed(lambda: numpy_top(model.fit_, 10))[0]
         shape = "{:,} × {:,}".format(*model.fit_.shape)
         return [shape, model.rank_, duration(ours), duration(theirs), f"{theirs / ours:.1f}"]
