@@ -107,7 +107,7 @@ def list_rows(model: Any, train: Entries, test: Entries) -> Iterator[list[str]]:
 
 
 def feature_rows(options: argparse.Namespace) -> Iterator[list[str]]:
-    """Score MovieLens 100K's held-out items, users and single ratings, with features and without."""
+    """Score MovieLens 100K's held-out items, users and ratings, with features and without."""
     import pandas as pd
 
     ratings, users, items = (

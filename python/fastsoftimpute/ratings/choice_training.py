@@ -6,10 +6,11 @@ from typing import Any
 
 from ..core.fit import Fit
 from ..selection.report import Report
-from .choice_search import ChoiceSearch, HeldOutLists
+from .choice_search import ChoiceSearch
 from .choices import ChoiceProblem, ChoiceSettings
 from .folds import make_folds
 from .job import Job, Outcome
+from .shortlists import HeldOutLists
 from .solves import Solves
 
 
@@ -18,7 +19,7 @@ def train_choices(job: Job, tuning: dict[str, Any] | None, start: Fit | None) ->
     if job.method != "soft":
         raise ValueError(f"method={job.method!r} needs ratings; for choices, leave it at 'soft'")
     solves, settings = job.solves(start), job.given_choices or ChoiceSettings()
-    measured: dict[str, float] = {}
+    measured: dict[str, Any] = {}
     if job.given_choices is None and job.lam == "auto":
         if tuning is not None:
             settings = ChoiceSettings(**tuning["choice_settings"])

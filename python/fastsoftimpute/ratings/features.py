@@ -157,11 +157,10 @@ def _label(value: Any) -> float | str:
     """Return "" for a missing value."""
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
-    if isinstance(value, datetime.date | np.datetime64):
-        days = np.datetime64(
-            value.toordinal() - 719_163 if isinstance(value, datetime.date) else value, "D"
-        )
-        return "" if np.isnat(days) else float(days.astype(np.int64))
+    if isinstance(value, np.datetime64):
+        return _label(value.astype("datetime64[D]").item())
+    if isinstance(value, datetime.date):
+        return float(value.toordinal())
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

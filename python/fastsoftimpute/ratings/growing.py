@@ -20,10 +20,9 @@ def appended(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     shape = len(array) + len(rows), *array.shape[1:]
     size = array.nbytes + rows.size * array.itemsize
     with _lock:
-        room = array.base
-        shared = isinstance(room, _Room) and room.used == array.nbytes and size <= len(room)
-        if not (shared and isinstance(room, _Room)):
-            room = _Room(size + size // 2)
+        base: Any = array.base
+        shared = isinstance(base, _Room) and base.used == array.nbytes and size <= len(base)
+        room = base if shared else _Room(size + size // 2)
         room.used = size
     grown: NDArray[Any] = np.ndarray(shape, array.dtype, room)
     if not shared:

@@ -12,14 +12,13 @@ from ..core.incomplete import Incomplete
 from ..core.solve import lambda_max
 from ..methods.fold_in import FoldIn
 from ..selection.report import Report
-from .choice_search import HeldOutLists
 from .choices import ChoiceModel, ChoiceProblem, ChoiceSettings
 from .folds import Fold, make_folds, noise_level
 from .job import Job, Outcome
 from .matrices import column_counts, row_counts
 from .rating_models import Known, NuclearRatings, RatingModel
-from .scoring import chance_of_liking
 from .search import HeldOut, LambdaSearch, is_bounded, refined
+from .shortlists import HeldOutLists
 from .solves import BOUNDED_TOL, SEARCH_MAX_ITER, SEARCH_TOL, Solves
 from .variational import Posterior, Units, Variational, as_fit
 
@@ -29,7 +28,7 @@ WHO_RATES = ChoiceSettings(rank=32, sweeps=6, exposure=0.0, confidence=0.0)
 FEW_RATINGS = 10  # for each user and item, on average: then half that rank does as well
 LIKING_SCALE = 0.4  # of the ratings' standard deviation: a logistic curve like the errors' normal
 # The variational fit prunes factors and adds none, so it starts from a generous nuclear-norm fit.
-LEAST_START_RANK = 30  # with the offsets, a row is two cache lines
+START_RANK = 30  # in place of any up to 32: with the offsets, a row is then two cache lines
 START_LAM = 0.7
 FIRST_SWEEPS, LATER_SWEEPS = 15, 10
 
@@ -192,8 +191,8 @@ class _Training:
         return run.run(FIRST_SWEEPS), as_fit(*run.model(), X, fit)
 
     def _generous(self, X: Incomplete, plan: Plan, scale: float, start: Fit | None) -> Fit:
-        rank, most = max(LEAST_START_RANK, start.rank if start else 0), self.job.rank_max
-        rank = LEAST_START_RANK if rank <= LEAST_START_RANK + 2 else rank
+        needed, most = start.rank if start else 0, self.job.rank_max
+        rank = needed if needed > START_RANK + 2 else START_RANK
         rank = rank if most is None else min(rank, most)
         lam = START_LAM * plan.lam * scale
         return self.solves.rough(X, lam, rank, start, BOUNDED_TOL, max_iter=SEARCH_MAX_ITER)
@@ -221,18 +220,13 @@ class _Training:
         self, folds: list[Fold], choices: tuple[ChoiceModel, ...], fits: list[Fit]
     ) -> ChoiceSettings:
         """Return the settings under which lists best hold the held-out ratings that are liked."""
-        threads = self.job.n_threads
-        held = HeldOutLists(folds, self.job.keys, self.liking[0], threads)
-        lists = [
-            fold.shortlists(
-                replace(model, neighbours=fold.neighbours),
-                lambda rows, cols, fit=fit: chance_of_liking(
-                    fit.predict(rows, cols, n_threads=threads), *self.liking
-                ),
-            )
-            for fold, model, fit in zip(held.folds, choices, fits, strict=False)
-        ]
-        return held.simplified(lists, held.weigh(lists, choices[0].settings, far=True)[0])
+        held = HeldOutLists(folds, self.job.keys, self.liking[0], self.job.n_threads)
+        settings = choices[0].settings
+        for far in True, False:
+            each = zip(held.folds, choices, fits, strict=False)
+            lists = [f.shortlists(model, settings, (fit, *self.liking)) for f, model, fit in each]
+            settings = held.weigh(lists, settings, far)[0]
+        return held.simplified(lists, settings)
 
 
 def _report(plan: Plan, fit: Fit, **more: Any) -> Report:

@@ -62,9 +62,9 @@ class Liking(NamedTuple):
     threshold: float
     scale: float
 
-
-def chance_of_liking(ratings: Floats, threshold: float, scale: float) -> Floats:
-    return (1 + np.tanh((ratings - threshold) / (2 * scale))) / 2
+    def chance(self, vectors: Floats, rows: Codes, cols: Codes) -> Floats:
+        margins = (self.rating.at(vectors, rows, cols) - self.threshold) / self.scale
+        return np.asarray(1 + np.tanh(margins / 2)) / 2
 
 
 @dataclass(frozen=True, eq=False)
