@@ -3,6 +3,7 @@
 import fastsoftimpute as fsi
 import numpy as np
 import pytest
+from fastsoftimpute.ratings import folds
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.ratings.clubs import CHOSEN, ITEMS, N_ITEMS, N_USERS, USERS, assert_same_lists
@@ -10,6 +11,11 @@ from tests.ratings.star_ratings import table_of
 
 LOW_RANK = {"neighbours": 0, "popularity": 0}
 COUNTS = np.random.default_rng(0).integers(1, 50, len(USERS))
+
+
+@pytest.fixture(autouse=True)
+def _few_folds(monkeypatch):
+    monkeypatch.setattr(folds, "LEAST_HELD_OUT", 1)
 
 
 def tastes(seed, personal, m=400, n=150):
@@ -121,7 +127,7 @@ def test_a_refit_keeps_the_settings_without_a_search():
 
 def test_a_resumed_search_gives_the_same_model(tmp_path):
     model = fsi.Recommender(rank_max=6).fit(USERS[::2], ITEMS[::2], checkpoint=tmp_path)
-    for path in sorted(tmp_path.glob("*.fsi"))[15:]:
+    for path in sorted(tmp_path.glob("*.fsi"))[3:]:
         path.unlink()
     resumed = model.clone().fit(USERS[::2], ITEMS[::2], checkpoint=tmp_path, resume=True)
     assert_same_lists(resumed.recommend(), model.recommend())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from fastsoftimpute.ratings import folds
 from fastsoftimpute.ratings.features import Encoder, FeatureTable
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -30,6 +31,11 @@ FEATURES = {
     "item_features": pd.DataFrame({"item": range(N), "year": YEARS, "genres": _lists}),
 }
 OLD, NEW_USERS, NEW_ITEMS = np.s_[:-40, :-20], np.s_[-40:, :-20], np.s_[:-40, -20:]
+
+
+@pytest.fixture(autouse=True)
+def _few_folds(monkeypatch):
+    monkeypatch.setattr(folds, "LEAST_HELD_OUT", 1)
 
 
 @cache
