@@ -164,7 +164,7 @@ std::shared_ptr<const Layouts> from_triplets(Index rows, Index cols, const Tripl
     // Runs may mark their rows' starts at once only if the rows at their ends ascend.
     std::vector<Int> ends{0};
     for (Index e = 0; e < count; e += grain)
-        ends.push_back(x.rows.data()[std::min(count, e + grain) - 1]);
+        ends.push_back(x.rows.data()[std::min<Index>(count, e + grain) - 1]);
     std::atomic<bool> ordered = std::ranges::is_sorted(ends);
     team.for_ranges(count, grain, 4, [&](Index begin, Index end) {
         Order& order = orders[static_cast<std::size_t>(begin / grain)];
