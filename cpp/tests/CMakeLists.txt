@@ -15,6 +15,8 @@ foreach(file ${files})
   list(APPEND targets ${name})
 endforeach()
 
+fsi_use_eigen_and_spectra(linalg_test)
+
 foreach(target ${targets})
   fsi_use_common_flags(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

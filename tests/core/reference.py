@@ -1,6 +1,8 @@
 """The convex problem in dense NumPy, sharing nothing with the engine, and what a fit must satisfy.
 
 f = ½ Σ w (x − mean − α_i − β_j − z)² + ½ ρ (‖α‖² + ‖β‖²) + λ ‖D_r^½ Z D_c^½‖_*
+
+A background adds ½ Σ p_i q_j z² over all the cells.
 """
 
 import warnings
@@ -48,6 +50,7 @@ class Problem:
     offsets: str | None = None
     offset_ridge: float = 5.0
     weighting: float = 0.0
+    background: tuple[np.ndarray, np.ndarray] | None = None
 
     @cached_property
     def entries(self):
@@ -57,12 +60,18 @@ class Problem:
         return rows, cols, values, weights[rows, cols]
 
     @cached_property
+    def everywhere(self):
+        """The background's weight on each cell."""
+        return np.zeros(self.table.shape) if self.background is None else np.outer(*self.background)
+
+    @cached_property
     def stretch(self):
         """D_r^½ Z D_c^½ = stretch ∘ Z. Where there are no entries Z is 0, and any factor serves."""
         sides = []
-        for index, size in zip(self.entries[:2], self.table.shape, strict=True):
-            counts = np.bincount(index, minlength=size)
-            mean = len(index) / np.count_nonzero(counts) if len(index) else 1
+        for axis, index in enumerate(self.entries[:2]):
+            counts = np.bincount(index, minlength=self.table.shape[axis])
+            counts = counts + (counts > 0) * self.everywhere.sum(axis=1 - axis)
+            mean = counts.sum() / np.count_nonzero(counts) if len(index) else 1
             sides.append(np.where(counts, counts / mean, 1) ** (self.weighting / 2))
         return np.outer(*sides)
 
@@ -84,7 +93,8 @@ class Problem:
 
     @property
     def options(self):
-        return {name: getattr(self, name) for name in ("offsets", "offset_ridge", "weighting")}
+        names = "offsets", "offset_ridge", "weighting", *["background"] * bool(self.background)
+        return {name: getattr(self, name) for name in names}
 
     def solve(self, **settings):
         return fsi.soft_impute(self.data, self.lam, **self.options, **settings)
@@ -120,9 +130,9 @@ class Problem:
                 change = solve(design.T @ (weights * errors) - ridges * theta)
                 theta, errors = theta + change, errors - design @ change
             ridge_term = ridges @ theta**2
-        descent = np.zeros(z.shape)
-        descent[rows, cols] = weights * errors
-        return (weights @ errors**2 + ridge_term) / 2, descent
+        descent = -self.everywhere * z
+        descent[rows, cols] += weights * errors
+        return (weights @ errors**2 + np.sum(self.everywhere * z**2) + ridge_term) / 2, descent
 
     def bounds(self, z):
         """Return a lower and an upper bound on min f.
@@ -138,7 +148,9 @@ class Problem:
     def descend(self, z):
         """Yield every tenth iterate of accelerated proximal gradient descent on Y = stretch ∘ Z."""
         rows, cols, _, weights = self.entries
-        step = 1 / (weights / self.stretch[rows, cols] ** 2).max(initial=1e-6)
+        curvatures = self.everywhere.copy()
+        curvatures[rows, cols] += weights
+        step = 1 / (curvatures / self.stretch**2).max(initial=1e-6)
         y = ahead = self.stretch * z
         run = 0
         while True:
@@ -181,7 +193,9 @@ class Problem:
         rows, cols, values, weights = self.entries
         z, fitted = low_rank_part(fit), fit.to_dense()
         assert np.isfinite(fitted).all()
-        squared_error = weights @ (values - fitted[rows, cols]) ** 2
+        squared_error = weights @ (values - fitted[rows, cols]) ** 2 + np.sum(
+            self.everywhere * z**2
+        )
         squares = sum(
             side @ side for side in (fit.row_offsets, fit.col_offsets) if side is not None
         )

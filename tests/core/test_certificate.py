@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
 
+from .hidden_directions import draw
 from .problems import block_diagonal, noisy_low_rank, with_spectrum
 from .reference import Problem
 
@@ -33,6 +35,25 @@ def test_a_direction_just_above_a_cluster_is_not_missed(shape, seed, solver):
         fit = problem.solve_quietly(solver=solver, seed=seed, **stop)
         assert 1 - minimum / fit.objective <= fit.gap + 1e-12
     assert fit.rank == 4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_warm_start_finds_a_value_that_has_risen_past_lambda(seed, solver):
+    values = np.r_[[1.2] * 5, 0.95 * np.random.default_rng(seed).random(175) ** 4]
+    start = fsi.soft_impute(with_spectrum(220, 180, values, seed), 1, tol=1e-7, solver=solver)
+    values[5] = 1.04
+    table = with_spectrum(220, 180, values, seed)
+    fit = fsi.soft_impute(table, 1, tol=1e-5, solver=solver, warm_start=start)
+    assert (start.rank, fit.rank) == (5, 6)
+    assert 1 - np.where(values > 1, values - 0.5, values**2 / 2).sum() / fit.objective <= fit.gap
+
+
+def test_hidden_directions(fuzz_seed):
+    """The full run is `pytest tests/core/test_certificate.py -k hidden --fuzz 10000`."""
+    case = draw(fuzz_seed)
+    fit = case.problem.solve_quietly(**case.settings)
+    case.assert_sound(fit)
+    assert fit.converged or fit.stop_reason in case.settings
 
 
 @pytest.mark.parametrize("stop", STOPS, ids=str)

@@ -7,13 +7,11 @@ from dataclasses import replace
 
 import fastsoftimpute as fsi
 import numpy as np
+import pytest
 
+from .hidden_directions import pick
 from .problems import entry_weights, noisy_low_rank, with_offsets, with_spectrum
-from .reference import Problem
-
-
-def pick(rng, *options):
-    return options[rng.integers(len(options))]
+from .reference import Problem, low_rank_part
 
 
 def draw_shape(rng):
@@ -88,13 +86,31 @@ def draw(seed):
     return problem, settings, pick(rng, *fsi.kernel_levels())
 
 
-def test_random_problem(fuzz_seed, monkeypatch):
-    problem, settings, level = draw(fuzz_seed)
+def check(seed, monkeypatch):
+    problem, settings, level = draw(seed)
     monkeypatch.setenv("FASTSOFTIMPUTE_KERNELS", level)
     fit = problem.solve_quietly(**settings)
-    problem.check(fit, settings["tol"], rounds=300 if problem.table.size < 5000 else 10)
+    proved = problem.check(fit, settings["tol"], rounds=300 if problem.table.size < 5000 else 10)
     assert fit.rank <= settings.get("rank_max", fit.rank)
+    if fit.converged:
+        return
+    assert proved, "the reference could not confirm the gap"
+    rounding = problem.rounding(fit.objective)
     if fit.stop_reason == "precision":
-        assert fit.gap * fit.objective <= 1e3 * problem.rounding(fit.objective)
-    elif not fit.converged:
+        assert fit.gap * fit.objective <= 1e3 * rounding
+    else:
         assert fit.stop_reason in settings, f"not converged, though nothing bounded it: {fit}"
+    if not problem.offsets:  # which the reference refits, and so judges another point
+        # A gap of 1 is always true. This one must be near what an exact σ₁ gives.
+        exact = fit.objective - problem.bounds(low_rank_part(fit))[0]
+        assert fit.gap * fit.objective <= 4 * exact + rounding + 1e-5 * fit.objective
+
+
+def test_random_problem(fuzz_seed, monkeypatch):
+    check(fuzz_seed, monkeypatch)
+
+
+@pytest.mark.parametrize("seed", [4160, 6015, 8617])
+def test_flat_valleys_are_crossed(seed, monkeypatch):
+    """Patterns that are nearly trees, at tol=1e-8."""
+    check(seed, monkeypatch)

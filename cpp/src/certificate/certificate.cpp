@@ -89,8 +89,10 @@ Certificate Certifier::certify(const Subproblem& sub, const Factors<Real>& facto
     const OffsetValues offsets = offsets_of(sub, factors);
 
     const double objective = sub.objective(residual.loss, factors.d, sub.squares(offsets));
-    // The fit is exact but for the rounding of the entries themselves.
-    if (objective <= 1e-30 * sub.total_mass) return {residual.loss, objective, 0, 0, true, false};
+    // The offsets alone fit the entries but for their rounding, and leave nothing to measure
+    // against.
+    if (factors.rank() == 0 && objective <= 1e-30 * sub.total_mass)
+        return {residual.loss, objective, 0, 0, true, false};
 
     Slack slack{lambda, residual.loss, lambda * factors.d.sum()};
     if (sub.has_offsets()) {
@@ -100,7 +102,8 @@ Certificate Certifier::certify(const Subproblem& sub, const Factors<Real>& facto
     slack.alignment = inner_product(sub.context, factors.a, residual.times_b, factors.rank());
 
     const double rounding = 16 * Factors<Real>::rounding * objective;
-    const double allowed = tolerance_ * objective - rounding;
+    // A little is kept back, since the objective is measured again on the way out.
+    const double allowed = 0.99 * tolerance_ * objective - 1.25 * rounding;
     const double level = slack.level(allowed);
     SpectralNorm<Real> spectrum(sub, factors, residual, effort == Effort::cause);
     const NormBounds& norm = spectrum.bounds();

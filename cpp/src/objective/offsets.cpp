@@ -128,8 +128,10 @@ double estimate_offset_ridge(const Subproblem& sub) {
     Point zero = sub.point_from({});
     Residual<double> residual = residual_of(sub, to_factors<double>(sub, zero, 0));
     const OffsetValues& effects = zero.offsets;
+    // A few heavy entries could make up all but a sliver of the first decrement.
+    const double accuracy = sub.context.sum(sub.has_entry_weights() ? 1.0 : 0.0) > 0 ? 0 : 1e-5;
     const double decrease =
-        refit_offsets(sub, residual.values.data(), zero.offsets, 0.0, 1e-5).decrease;
+        refit_offsets(sub, residual.values.data(), zero.offsets, 0.0, accuracy).decrease;
     const auto fitted = [](const Side& side) {
         return side.has_offsets ? side.occupied_count - 1 : 0;
     };

@@ -3,9 +3,6 @@
 namespace fastsoftimpute::detail {
 namespace {
 
-// A direction is weak if h · d is less than this share of λ.
-constexpr double weak_below = 0.3;
-
 // One factor, known by its Gram matrices, under changes of dimensions that are only recorded.
 struct Sketch {
     Small weighted;  // factorᵀ · D · factor
@@ -147,7 +144,8 @@ double threshold_weak_dimensions(const Subproblem& sub, const Factors<Real>& fac
     const Context& context = sub.context;
     const double lambda = threshold.shrinkage.lambda;
     Index strong = frame.d.size();
-    while (strong > 0 && frame.d[strong - 1] * curvatures[strong - 1] < weak_below * lambda)
+    while (strong > 0 &&
+           frame.d[strong - 1] * curvatures[strong - 1] < threshold.weak_below * lambda)
         --strong;
     const Index weak = factors.dimensions() - strong;
     if (weak == 0) return 0;

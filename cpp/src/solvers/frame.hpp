@@ -36,7 +36,8 @@ Vector estimate_curvatures(const Subproblem& sub, const Frame& frame, const Mome
 
 struct Threshold {
     Shrinkage shrinkage;
-    double least;  // The least h · d, as a share of λ, that stays active.
+    double least;       // The least h · d, as a share of λ, that stays active.
+    double weak_below;  // A direction is weak if h · d is less than this share of λ.
     Index rank_max;
 };
 

@@ -12,6 +12,10 @@ namespace fastsoftimpute::detail {
 
 inline constexpr double unmeasured = std::numeric_limits<double>::quiet_NaN();
 
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 // The state after an iteration, in solver units.
 struct Snapshot {
     Index rank;

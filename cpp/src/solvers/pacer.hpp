@@ -1,77 +1,69 @@
-// The sweeps' tactics: which λ to work at, how many dimensions, and how boldly to step. None of it
-// changes the minimum, only how soon it is reached.
+// The sweeps' tactics, put together from the policies. None of them changes the minimum, only how
+// soon it is reached.
 #pragma once
-
-#include <vector>
 
 #include "solvers/frame.hpp"
 #include "solvers/half_sweep.hpp"
+#include "solvers/policies/acceleration.hpp"
+#include "solvers/policies/continuation.hpp"
+#include "solvers/policies/damping.hpp"
+#include "solvers/policies/relaxation.hpp"
+#include "solvers/policies/width.hpp"
 
 namespace fastsoftimpute::detail {
 
+// What a sweep measured.
+struct Measures {
+    double objective;  // At the working λ, of the point that it started from.
+    double progress;   // Its decrement as a share of that.
+    double leftover;   // The share of the decrement that was left for the rows' last step.
+    double speed;      // The squared distance between the last two iterates, under momentum.
+};
+
 class Pacer {
 public:
-    // `line` dimensions cost as much as one. A warm start is taken to be near the minimum already.
+    // `line` dimensions cost as much as one.
     Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding, bool warm);
 
-    const Shrinkage& shrinkage() const { return shrinkage_; }
-    bool at_target() const { return shrinkage_.lambda == sub_.shrinkage.lambda; }
+    Shrinkage shrinkage() const {
+        return {sub_.shrinkage.kind, continuation_.lambda(), sub_.shrinkage.gamma};
+    }
+    bool at_target() const { return continuation_.at_target(); }
     Index sweeps() const { return sweeps_; }
     Index sweeps_since_change() const {
-        return sweeps_ - std::max(last_growth_, last_rank_change_);
+        return std::min(width_.sweeps_since_growth(), sweeps_ - last_rank_change_);
     }
-
-    // For the next sweep. `last` asks for one that cannot raise the objective.
-    Pace pace(const Vector& d, bool last) const;
-    bool uses_momentum() const { return run_ >= 0; }
-    double momentum() const;
-    Vector dimension_momentum(const Vector& d) const;
-
-    // Takes the objective, at the working λ, of the point that a sweep started from, and the share
-    // of the rows' decrement that was left for their last step.
-    void observe(double objective, double leftover);
-
-    // Takes the estimate of h for each dimension of the frame, and returns it with any caution
-    // applied.
-    const Vector& set_curvatures(const Vector& estimate);
+    const Acceleration& acceleration() const { return acceleration_; }
 
     Index first_dimensions(Index rank) const;
 
-    // Takes what the sweep predicted, as a share of the objective, and returns the dimensions for
-    // the next.
-    Index plan(const Frame& frame, Index rank_before, Index dimensions, double progress);
+    // For the next sweep. `last` asks for one that cannot raise the objective.
+    Pace pace(const Vector& d, bool last) const;
+    Vector dimension_momentum(const Vector& d) const;
+
+    // Takes the estimate of h for each dimension of the frame, and returns it damped.
+    const Vector& set_curvatures(const Vector& estimate);
 
     // After the first sweep of a cold start, given the Ritz values of the residual.
     void begin_descent(const Vector& values);
 
+    // Returns the dimensions for the next sweep.
+    Index plan(const Frame& frame, Index rank_before, Index dimensions, const Measures& measures);
+
 private:
-    Index dimensions_for(Index wanted) const;
-    Index choose_dimensions(const Frame& frame, Index dimensions, double progress) const;
-    void adapt_effort(double progress);
-    // Slow for so long that the cause is a flat valley, which only momentum crosses.
-    bool in_valley() const { return slowdowns_ >= 30; }
-    bool takes_momentum(double ridge_share) const;
     double ridge_share(const Vector& d, Index t) const;
 
     const Subproblem& sub_;
-    Shrinkage shrinkage_;
-    Index rank_max_, line_;
+    Index rank_max_;
     double rounding_;
-    bool warm_;
+    Continuation continuation_;
+    Width width_;
+    Relaxation relaxation_;
+    Acceleration acceleration_;
+    Damping damping_;
     Vector curvatures_;
-    std::vector<double> progress_;  // Since the last change of tactics.
     double objective_ = std::numeric_limits<double>::infinity();
-    double caution_ = 1;  // Multiplies the estimates of h.
-    double drift_ = 0;
-    double last_progress_ = 0, least_progress_ = 0;
-    Index swings_ = 0;
-    Index sweeps_ = 0, last_growth_ = 0, last_rank_change_ = 0;
-    Index rises_ = 0;
-    bool restart_ = false;
-    Index steps_ = 1;
-    Index slowdowns_ = 0;
-
-    Index run_ = -1;  // Sweeps since momentum restarted; −1 while there is none.
+    Index sweeps_ = 0, last_rank_change_ = 0;
 };
 
 }  // namespace fastsoftimpute::detail

@@ -6,6 +6,7 @@
 #include "objective/checks.hpp"
 #include "objective/data_term.hpp"
 #include "solvers/diagonal_blocks.hpp"
+#include "solvers/multipliers.hpp"
 #include "solvers/partition.hpp"
 #include "solvers/solvers.hpp"
 
@@ -52,12 +53,13 @@ Tally tally_of(const Subproblem& sub, const Solution& solution, Index iterations
 class Driver {
 public:
     Driver(const Problem& problem, const Options& options,
-           const std::optional<ModelView>& warm_start)
+           const std::optional<ModelView>& warm_start, double risk)
         : options_(options),
           warm_start_(warm_start),
           partition_(problem, options),
           problem_(problem),
-          rank_max_(options.rank_max.value_or(max_dimension)) {}
+          rank_max_(options.rank_max.value_or(max_dimension)),
+          risk_(risk) {}
 
     Result run() && {
         const Offsets offsets = problem_.offsets;
@@ -103,12 +105,10 @@ private:
             result_.history.clear();
             monitor.observer = [&](Index iteration, const Snapshot& state) {
                 const double objective = others->objective + sub.to_user_objective(state.objective);
-                const Progress& progress = result_.history.emplace_back(Progress{
-                    iteration, others->rank + state.rank, objective,
-                    gap(others->slack + sub.to_user_objective(state.slack), objective),
-                    state.step / sub.units.scale,
-                    std::chrono::duration<double>(std::chrono::steady_clock::now() - started_)
-                        .count()});
+                const Progress& progress = result_.history.emplace_back(
+                    Progress{iteration, others->rank + state.rank, objective,
+                             gap(others->slack + sub.to_user_objective(state.slack), objective),
+                             state.step / sub.units.scale, seconds_since(started_)});
                 const bool stop = options_.on_progress && !options_.on_progress(progress);
                 return sub.context.sum(stop ? 1.0 : 0.0) == 0;
             };
@@ -223,7 +223,7 @@ private:
     Partition partition_;
     const Problem& problem_;
     Index rank_max_;
-    double risk_ = risk_of_a_call;  // For each solve of a subproblem.
+    double risk_;  // For each solve of a subproblem.
     std::vector<DiagonalBlock> blocks_;
     Result result_;
 };
@@ -237,7 +237,9 @@ Result solve(const Problem& problem, const Options& options,
     detail::check_data_term(problem);
     detail::check_penalty(problem, options);
     if (warm_start) detail::check_warm_start(problem, *warm_start);
-    return detail::Driver(problem, options, warm_start).run();
+    return detail::solve_with_multipliers(problem, options, warm_start, [](const auto&... given) {
+        return detail::Driver(given...).run();
+    });
 }
 
 double lambda_max(const Problem& problem, const Options& options) {

@@ -5,6 +5,7 @@
 #include "objective/data_term.hpp"
 #include "objective/offsets.hpp"
 #include "solvers/pacer.hpp"
+#include "solvers/policies/test_schedule.hpp"
 #include "solvers/solvers.hpp"
 
 namespace fastsoftimpute::detail {
@@ -85,9 +86,14 @@ private:
     Signs iterate(bool last) {
         recentre_offsets(sub_, factors_);
         if (before_.width() > 0) recentre_offsets(sub_, before_);
-        if (pacer_.uses_momentum() && !last)
-            extrapolate(sub_, pacer_.dimension_momentum(factors_.d), pacer_.momentum(), factors_,
-                        before_);
+        const double speed =
+            before_.width() > 0
+                ? (factors_.b.view(factors_.rank()) - before_.b.view(factors_.rank())).squaredNorm()
+                : 0;
+        if (pacer_.acceleration().uses_momentum() && !last) {
+            extrapolate(sub_, pacer_.dimension_momentum(factors_.d),
+                        pacer_.acceleration().momentum(), factors_, before_);
+        }
         const Pace pace = pacer_.pace(factors_.d, last);
         const HalfSweep rows = sweep_rows(sub_, factors_, pace);
         const HalfSweep cols = sweep_cols(sub_, factors_, pace, gradient_);
@@ -99,8 +105,6 @@ private:
             working += pace.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
             signs.objective += sub_.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
         }
-        pacer_.observe(working,
-                       (rows.leftover + cols.leftover) / (rows.decrement + cols.decrement));
 
         Frame frame = find_frame(sub_, factors_, pace.shrinkage);
         const double decrement = rows.decrement + cols.decrement +
@@ -112,8 +116,9 @@ private:
         signs.stationarity = monitor_.stationarity(decrement, working, fit_size);
         signs.in_rounding = decrement <= 64 * rounding * rounding * (fit_size + working);
         signs.in_transit = !pacer_.at_target();
-        const Index dimensions =
-            pacer_.plan(frame, factors_.rank(), factors_.dimensions(), signs.progress);
+        const double leftover = (rows.leftover + cols.leftover) / (rows.decrement + cols.decrement);
+        const Index dimensions = pacer_.plan(frame, factors_.rank(), factors_.dimensions(),
+                                             {working, signs.progress, leftover, speed});
         signs.in_transit |= dimensions > factors_.dimensions();
         const bool near = signs.progress <= monitor_.tolerance / 10 ||
                           signs.stationarity <= monitor_.tolerance / 10;
@@ -134,15 +139,17 @@ private:
         const Vector& curvatures =
             pacer_.set_curvatures(estimate_curvatures(sub_, frame, of_a, of_b));
         const double least = resolution(monitor_.tolerance);
+        const double weak = pacer_.acceleration().weak_below();
         if (pacer_.sweeps() == 0 && !warm_) {
-            threshold_weak_dimensions(sub_, factors_, gradient_, {pacer_.shrinkage(), least, 0},
-                                      curvatures, frame);
+            threshold_weak_dimensions(sub_, factors_, gradient_,
+                                      {pacer_.shrinkage(), least, weak, 0}, curvatures, frame);
             pacer_.begin_descent(frame.guard_values);
             // The residual still holds what the offsets are about to take.
             if (sub_.has_offsets()) return sub_.total_mass;
         }
         return threshold_weak_dimensions(sub_, factors_, gradient_,
-                                         {pacer_.shrinkage(), least, rank_max_}, curvatures, frame);
+                                         {pacer_.shrinkage(), least, weak, rank_max_}, curvatures,
+                                         frame);
     }
 
     std::optional<Solution> try_stationarity(const Signs& signs, std::optional<Stop> stop) {
@@ -158,11 +165,11 @@ private:
         const double tolerance = monitor_.tolerance;
         const bool capped = factors_.rank() == monitor_.rank_max &&
                             signs.stationarity <= tolerance && !signs.in_transit;
-        // A failed certificate costs as much as two sweeps of narrow factors.
-        const double margin = factors_.width() <= 3 * Block<Real>::line ? 1.25 : 1;
-        const bool promising = signs.gap * std::max(margin, optimism_) <= tolerance &&
-                               !(narrow && tolerance < float_tolerance);
-        if (!stop && !(pacer_.sweeps() >= next_test_ && (capped || promising))) return std::nullopt;
+        schedule_.next_sweep();
+        const bool likely =
+            schedule_.likely(signs.gap, tolerance, factors_.width() <= 3 * Block<Real>::line) &&
+            !(narrow && tolerance < float_tolerance);
+        if (!stop && !(schedule_.ready() && (capped || likely))) return std::nullopt;
 
         const Effort effort = capped ? Effort::cause : (stop ? Effort::bound : Effort::verdict);
         const Certificate proof = monitor_.certifier.certify(sub_, factors_, effort);
@@ -172,9 +179,9 @@ private:
             return finish(proof.loss, proof.slack - sub_.shrinkage.lambda * factors_.d.sum(), signs,
                           *stop);
         if (proof.missing_direction.size() > 0) replace_last_guard(proof.missing_direction);
-        if (signs.gap > 0 && promising)
-            optimism_ = std::clamp(proof.least_slack / proof.objective / signs.gap, 1.0, 4.0);
-        next_test_ = pacer_.sweeps() + 1 + ++failures_ / 2 + pacer_.sweeps() / 20;
+        if (signs.gap > 0 && likely)
+            schedule_.note_shortfall(proof.least_slack / proof.objective / signs.gap);
+        schedule_.note_failure();
         return std::nullopt;
     }
 
@@ -212,8 +219,7 @@ private:
     Factors<Real> factors_;
     Factors<Real> before_;  // The last iterate, once there is momentum.
     Block<Real> gradient_;
-    Index next_test_ = 0, failures_ = 0;
-    double optimism_ = 1;  // By how much the estimate of the gap last fell short.
+    TestSchedule schedule_;
 };
 
 bool suits_float(const Subproblem& sub) {

@@ -18,7 +18,6 @@ Background = tuple[ArrayLike, ArrayLike]
 Callback = Callable[[_core.Progress], object]
 
 MAX_ITER = 10_000
-OFFSET_RIDGE = 5.0
 
 
 class ConvergenceWarning(UserWarning):

@@ -1,0 +1,152 @@
+// The sweeps' tactics, each on its own.
+#include <doctest/doctest.h>
+
+#include <vector>
+
+#include "solvers/policies/acceleration.hpp"
+#include "solvers/policies/continuation.hpp"
+#include "solvers/policies/damping.hpp"
+#include "solvers/policies/relaxation.hpp"
+#include "solvers/policies/test_schedule.hpp"
+#include "solvers/policies/width.hpp"
+
+namespace fastsoftimpute::detail {
+namespace {
+
+TEST_CASE("lambda halves once a stage has slowed, and stops at its target") {
+    Continuation continuation(3, 100);
+    continuation.begin(20);
+    CHECK(continuation.lambda() == 10);
+    CHECK_FALSE(continuation.advance(0.5));
+    CHECK(continuation.advance(0.01));
+    CHECK(continuation.lambda() == 5);
+    CHECK(continuation.advance(0.01));
+    CHECK(continuation.at_target());
+    CHECK_FALSE(continuation.advance(0.01));
+    continuation.begin(1);
+    CHECK(continuation.lambda() == 3);
+}
+
+Width width_after(int sweeps) {
+    Width width({.line = 16, .reserved = 0, .rank_max = 1000, .full_rank = 1000});
+    const std::vector<double> guards(16, 0.85);
+    for (int sweep = 0; sweep < sweeps; ++sweep) width.next({0, 0, 16, guards, 1, true});
+    return width;
+}
+
+TEST_CASE("dimensions come in whole lines, within the limits") {
+    const Width width({.line = 16, .reserved = 2, .rank_max = 40, .full_rank = 100});
+    CHECK(width.first(0) == 14);
+    CHECK(width.first(11) == 30);
+    CHECK(width.rounded(90) == 46);
+    CHECK(Width({16, 0, 40, 9}).first(0) == 9);
+}
+
+TEST_CASE("the factors widen when the guards run out and the objective has slowed") {
+    CHECK(width_after(1).next({16, 16, 16, {}, 0.01, true}) == 48);
+    CHECK(width_after(1).next({48, 48, 48, {}, 0.01, true}) == 96);
+    CHECK(width_after(1).next({16, 16, 16, {}, 0.2, true}) == 16);
+    CHECK(width_after(0).next({0, 16, 16, {}, 0.01, true}) == 16);
+
+    const std::vector<double> close{0.95};
+    CHECK(width_after(1).next({15, 15, 16, close, 0.01, true}) == 48);
+    CHECK(width_after(5).next({15, 15, 16, close, 0.01, true}) == 16);
+    CHECK(width_after(1).next({16, 15, 16, close, 0.01, true}) == 16);  // One has dropped out.
+}
+
+TEST_CASE("idle guards go once the rank has settled, or past a gap in the spectrum") {
+    const std::vector<double> crowded(34, 0.9);
+    const std::vector<double> far(34, 0.5);
+    CHECK(width_after(5).next({30, 30, 64, crowded, 1e-4, true}) == 48);
+    CHECK(width_after(5).next({30, 30, 64, crowded, 1e-2, true}) == 64);
+    CHECK(width_after(5).next({30, 30, 64, far, 1e-2, true}) == 32);
+    CHECK(width_after(5).next({30, 30, 64, far, 1e-4, false}) == 64);
+}
+
+TEST_CASE("over-relaxation starts at 1, favours weak dimensions, and ends after rises") {
+    CHECK(Relaxation::of_dimension(1, 0) == 1);
+    CHECK(Relaxation::of_guards(0) == 1);
+    CHECK(Relaxation::of_dimension(0, 50) > 1);
+    CHECK(Relaxation::of_dimension(0.9, 50) > Relaxation::of_dimension(0.1, 50));
+    CHECK(Relaxation::of_dimension(1, 50) < 2);
+    CHECK(Relaxation::of_guards(50) < 2);
+    Relaxation relaxation;
+    for (Index rise = 0; rise < Relaxation::most_rises; ++rise) {
+        CHECK(relaxation.bold());
+        relaxation.note_rise();
+    }
+    CHECK_FALSE(relaxation.bold());
+}
+
+Acceleration acceleration_after(int sweeps, double rate) {
+    Acceleration acceleration;
+    double progress = 0.01;
+    for (int sweep = 0; sweep < sweeps; ++sweep, progress *= rate)
+        acceleration.observe({progress, 0.5, 1, false, false});
+    return acceleration;
+}
+
+TEST_CASE("only a slow solve gets more steps, and then momentum") {
+    CHECK(acceleration_after(40, 0.5).steps() == 1);
+    CHECK_FALSE(acceleration_after(40, 0.5).uses_momentum());
+    CHECK(acceleration_after(4, 0.95).steps() == 2);
+    CHECK_FALSE(acceleration_after(4, 0.95).uses_momentum());
+    CHECK(acceleration_after(8, 0.95).uses_momentum());
+    CHECK(acceleration_after(40, 0.95).steps() == Acceleration::most_steps);
+
+    Acceleration solved = acceleration_after(4, 0.95);
+    solved.observe({1e-3, 1e-3, 1, false, false});
+    CHECK(solved.steps() == 1);
+}
+
+TEST_CASE("momentum restarts when the objective rises or the speed collapses") {
+    for (const bool rose : {true, false}) {
+        Acceleration acceleration = acceleration_after(30, 0.95);
+        CHECK(acceleration.momentum() > 0.8);
+        acceleration.observe({1e-3, 0.5, rose ? 1 : 0.01, rose, false});
+        CHECK(acceleration.momentum() == 0);
+    }
+}
+
+TEST_CASE("in a valley momentum passes 1 and takes over from thresholding") {
+    const Acceleration early = acceleration_after(30, 1);
+    const Acceleration late = acceleration_after(300, 1);
+    CHECK(early.momentum() < 1);
+    CHECK(late.momentum() > 1);
+    CHECK_FALSE(early.carries(0.999));
+    CHECK(late.carries(0.999));
+    CHECK(late.weak_below() < 1e-3 * early.weak_below());
+}
+
+TEST_CASE("a thresholding step that swings is damped, and recovers") {
+    Damping damping;
+    for (const double drift : {1.0, -0.1, -0.1, 0.1}) damping.observe(drift);
+    CHECK(damping.factor() == 1);
+    for (const double drift : {-0.1, 0.1, -0.1}) damping.observe(drift);
+    CHECK(damping.factor() > 2);
+    for (int sweep = 0; sweep < 100; ++sweep) damping.observe(0.1);
+    CHECK(damping.factor() == 1);
+    damping.note_rise();
+    CHECK(damping.factor() > 1);
+}
+
+TEST_CASE("failed tests grow rarer, and a shortfall is remembered for a while") {
+    TestSchedule schedule;
+    CHECK(schedule.likely(0.9, 1, false));
+    CHECK_FALSE(schedule.likely(0.9, 1, true));
+    schedule.note_shortfall(3);
+    CHECK_FALSE(schedule.likely(0.5, 1, false));
+    int tests = 0;
+    for (int sweep = 0; sweep < 10'000; ++sweep) {
+        schedule.next_sweep();
+        if (!schedule.ready()) continue;
+        ++tests;
+        schedule.note_failure();
+    }
+    CHECK(tests > 100);
+    CHECK(tests <= 200);
+    CHECK(schedule.likely(0.9, 1, false));
+}
+
+}  // namespace
+}  // namespace fastsoftimpute::detail
