@@ -10,6 +10,7 @@ leaves the seconds in `answer["seconds"]`. Settings go to the peer under its own
     libmf         the same                     the same
     r             the same, without tests      left, right
     spark         the same, without tests      left, right
+    implicit      rows, cols, shape            left, right
     fancyimpute   table                        filled
     optspace      table                        left, right
     sklearn       table; imputer=CLASS_NAME    filled

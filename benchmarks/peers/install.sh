@@ -4,7 +4,7 @@
 set -eu
 root=${1:?usage: install.sh DIR [PEER ...]}
 shift
-[ $# -gt 0 ] || set -- cmfrec libmf fancyimpute optspace miceforest r fect mice missforest
+[ $# -gt 0 ] || set -- cmfrec libmf implicit fancyimpute optspace miceforest r fect mice missforest
 
 pip_install() {
     "${PYTHON:-python3}" -m venv "$home"
@@ -51,6 +51,10 @@ for peer; do
     spark) # It needs Java 17 or later on PATH.
         pip_install pyspark numpy pandas pyarrow
         record "in local mode" pyspark
+        ;;
+    implicit)
+        pip_install implicit
+        record "the makers' wheel"
         ;;
     miceforest)
         pip_install miceforest
