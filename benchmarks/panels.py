@@ -173,13 +173,14 @@ def fect(options: argparse.Namespace) -> None:
     print_table(title, header, rows_or_skips(FECT_COVARIATES, measure))
 
 
-def large_panel(units: int, periods: int, gaps: float) -> dict[str, Array]:
+def large_panel(units: int, periods: int, gaps: float, wander: float) -> dict[str, Array]:
     """Five wandering factors. Half the units adopt, at any time in the second half, and gain 2."""
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(5, periods)).cumsum(axis=1) / 5
     starts = np.where(rng.random(units) < 0.5, rng.integers(periods // 2, periods, units), periods)
     treated = np.arange(periods) >= starts[:, None]
     outcomes = rng.normal(size=(units, 5)) @ factors + rng.normal(size=treated.shape) + 2 * treated
+    outcomes += wander * rng.normal(size=treated.shape).cumsum(axis=1)
     return long(np.where(rng.random(treated.shape) < gaps, np.nan, outcomes), treated)
 
 
@@ -188,8 +189,8 @@ def speed(options: argparse.Namespace) -> None:
     size = f"{options.units:,} × 200"
     panels = {
         "prop99": lambda: read(options.data, "prop99"),
-        f"{size}, staggered": lambda: large_panel(options.units, 200, 0),
-        f"{size}, staggered, 5% gaps": lambda: large_panel(options.units, 200, 0.05),
+        f"{size}, staggered, random walks": lambda: large_panel(options.units, 200, 0, 0.3),
+        f"{size}, staggered, 5% gaps": lambda: large_panel(options.units, 200, 0.05, 0),
     }
 
     def measure(name: str) -> list[object]:

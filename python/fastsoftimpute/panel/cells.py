@@ -22,6 +22,11 @@ def ratio(sums: Any, counts: Any) -> Floats:
     return quotients
 
 
+def any_in(cells: Mask, axis: int) -> Mask:
+    """Mark the periods (axis 0) or the units (axis 1) that have one of these cells."""
+    return np.asarray(cells.any(axis=axis))
+
+
 def linked(known: Mask) -> tuple[Mask, Mask]:
     """Return the units and periods that a chain of known cells joins to the fullest period.
 
@@ -29,10 +34,10 @@ def linked(known: Mask) -> tuple[Mask, Mask]:
     """
     periods = np.arange(known.shape[1]) == known.sum(axis=0).argmax()
     while True:
-        units = known[:, periods].any(axis=1)
-        reached = known[units].any(axis=0)
+        units = any_in(known[:, periods], 1)
+        reached = any_in(known[units], 0)
         if reached.all():
-            return known.any(axis=1), reached
+            return any_in(known, 1), reached
         if reached.sum() <= periods.sum():
             return units, reached
         periods = reached

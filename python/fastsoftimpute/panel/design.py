@@ -60,7 +60,8 @@ class Design:
     def from_start(self) -> Indices:
         """Return each cell's calendar periods since its unit's first treatment began."""
         first = self.treated.argmax(axis=1, keepdims=True)
-        return self.places - self.places[first] + np.take_along_axis(self.since, first, axis=1)
+        start: Indices = self.places[first] - np.take_along_axis(self.since, first, axis=1)
+        return self.places - start
 
     def take(self, rows: Indices, columns: Indices) -> "Design":
         cells = np.ix_(rows, columns)
@@ -90,8 +91,7 @@ class Design:
 
         def signature(table: Floats, known: Mask) -> Floats:
             squares = np.nan_to_num(two_way(np.where(known, table, np.nan))[1]) ** 2
-            rounded: Floats = np.round(squares @ probe / (squares.mean() or 1), 6)
-            return rounded
+            return np.asarray(np.round(squares @ probe / (squares.mean() or 1), 6))
 
         known = self.visible | self.targets
         keys = [  # the last decides first; treated outcomes only break ties
@@ -104,14 +104,15 @@ class Design:
         return self.take(rows, np.arange(len(self.periods)))
 
     def backdated(self) -> "Design":
-        """Return the placebo's design, whose targets are the last cells before treatment.
+        """Return the placebo's design, whose targets are the last periods before treatment.
 
         Each unit keeps at least as many earlier cells as it gives up, and its treated cells go.
         """
         since = self.from_start()
         before = self.visible & (since < 0) & self.targets.any(axis=1, keepdims=True)
+        recent = np.cumsum((since < 0)[:, ::-1], axis=1)[:, ::-1] <= PLACEBO_PERIODS
         count = before.sum(axis=1, keepdims=True)
-        held = before & (count - before.cumsum(axis=1) < np.minimum(PLACEBO_PERIODS, count // 2))
+        held = before & recent & (before.cumsum(axis=1) > count - count // 2)
         return replace(self, outcome=self.untreated, treated=held, since=since)
 
 
@@ -122,4 +123,4 @@ def since_start(treatment: Floats, places: Indices) -> Indices:
     on = np.where(treatment == 1, columns, len(places) - 1)
     next_on = np.minimum.accumulate(on[:, ::-1], axis=1)[:, ::-1]
     start = np.take_along_axis(next_on, np.minimum(last_off + 1, columns), axis=1)
-    return places - places[start]
+    return np.asarray(places - places[start])

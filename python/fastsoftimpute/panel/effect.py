@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import as_count, as_threads
 from ..core.threads import serial_blas
 from ..tables.summaries import as_level
+from .cells import any_in
 from .counterfactual import Counterfactual
 from .covariates import identified
 from .design import Design
@@ -122,7 +123,7 @@ def _usable(given: Design, labels: Labels) -> tuple[Design, list[str], list[Left
         ("unit", labels.units, design.units, 1, "always treated"),
         ("period", labels.periods, design.periods, 0, "no control"),
     ):
-        visible, targets = given.visible.any(axis=axis), given.targets.any(axis=axis)
+        visible, targets = any_in(given.visible, axis), any_in(given.targets, axis)
         for k in np.setdiff1d(np.arange(len(names)), kept):
             reason = apart if visible[k] else alone if targets[k] else f"no {values}"
             left_out.append(LeftOut(kind, names[k].as_py(), reason))

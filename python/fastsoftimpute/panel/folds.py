@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Indices
-from .cells import Mask, linked
+from .cells import Mask, any_in, linked
 from .design import Design
 
 MANY_TREATED = 20  # from here on, the treated units themselves show how the estimate varies
@@ -37,7 +37,7 @@ class Fold:
 def donors_of(design: Design) -> Mask:
     """Mark the units that show how untreated outcomes go on into the periods of treatment."""
     first = design.targets.any(axis=0).argmax()
-    donors = design.visible[:, first:].any(axis=1) | ~design.targets.any(axis=1)
+    donors = any_in(design.visible[:, first:], 1) | ~any_in(design.targets, 1)
     return donors if linked(design.visible[donors])[1].all() else np.ones_like(donors)
 
 
@@ -51,7 +51,7 @@ def make_folds(design: Design, training: Mask, seed: int) -> list[Fold]:
     The first folds get the placebos, until there are enough.
     """
     units = len(design.units)
-    useful = design.visible[:, design.targets.any(axis=0)].any(axis=1)
+    useful = any_in(design.visible[:, any_in(design.targets, 0)], 1)
     if is_sampled(training):
         rng, size = np.random.default_rng(seed), units * MOST_TRAINING // training.sum()
         samples = [rng.permutation(units) < size for _ in range(FOLDS)]

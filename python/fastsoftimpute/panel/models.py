@@ -169,7 +169,7 @@ class Factors:
 
     def __call__(self, training: Training) -> Model:
         fit = training.hard(self.rank)
-        cells = np.count_nonzero(~np.isnan(training.residuals))
+        cells = int(np.count_nonzero(~np.isnan(training.residuals)))
         spare = max(cells - (fit.rank + 1) * (sum(fit.shape) - fit.rank - 1), 1)
         variances = fit.d**2 / len(fit.u) * (FLAT if self.free else 1)
         return _of_factors(training, fit, variances, max(fit.squared_error / spare, JITTER))

@@ -1,7 +1,7 @@
 """The treated units' path against its counterfactual, and the event study. It needs matplotlib."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -31,8 +31,7 @@ def plot_effect(result: PanelEffect, axes: "Sequence[Axes] | None" = None) -> "F
     for ax in left, right:
         ax.axvline(-0.5, color="0.45", linewidth=1, linestyle=":")
         ax.legend(frameon=False)
-    figure: Any = left.figure
-    return figure  # type: ignore[no-any-return]
+    return cast("Figure", left.figure)
 
 
 def _paths(result: PanelEffect, ax: "Axes") -> None:

@@ -138,7 +138,7 @@ class PanelEffect(Estimate):
             return "The placebo check was not made: there are too few periods or controls."
         found = self._stated(self.placebo)
         if self.placebo.passed:
-            return f"Placebo check passed: the last periods before treatment show {found}."
+            return f'Placebo check passed: no clear "effect" just before treatment, at {found}.'
         return (
             f'Placebo check FAILED: the last periods before treatment show an "effect" of {found}. '
             "The units anticipated the treatment or were already departing from the controls, so "

@@ -75,7 +75,7 @@ def weigh(
 
     def losses_of(cells: Floats) -> Floats:
         """Each control's squared errors: in the cells, and in their mean, as both are reported."""
-        return np.bincount(owners, damping * (cells**2 + means(cells)[rows] ** 2))
+        return np.asarray(np.bincount(owners, damping * (cells**2 + means(cells)[rows] ** 2)))
 
     def fit(candidate: Candidate, fold: Fold, _: Floats | None) -> Floats:
         actual = adjusted[fold.controls]
@@ -137,7 +137,7 @@ def _weights(losses: Floats, controls: int, best_only: bool) -> Floats:
     counts once would have −controls / 2, which trusts the winner more than its noise allows.
     """
     if best_only:
-        return (np.arange(len(losses))[:, None] == losses.argmin(axis=0)).astype(float)
+        return np.asarray(np.arange(len(losses))[:, None] == losses.argmin(axis=0), float)
     logs = np.log(np.maximum(losses, np.finfo(float).tiny))
     weights = np.exp(-controls / 3 * (logs - logs.min(axis=0)))
     weights[weights < LEAST_WEIGHT] = 0

@@ -41,7 +41,7 @@ class Pooled:
 
     def __repr__(self) -> str:
         names = "estimate", "se", "low", "high", "p_value", "df", "fraction_missing"
-        columns = {name: np.ravel(getattr(self, name)) for name in names}
+        columns: dict[str, Any] = {name: np.ravel(getattr(self, name)) for name in names}
         if np.ndim(self.estimate):
             columns = {"term": getattr(self.estimate, "index", range(len(self.estimate)))} | columns
         title = f"Pooled over {self.m} draws, with {100 * self.level:g}% intervals"
