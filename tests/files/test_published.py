@@ -46,6 +46,8 @@ def test_the_command_needs_no_option(tmp_path, capfd, name, columns, size, first
         "id,a,b\nWho,Mass,Height\n\n{x},{y},{z}\n" + BODY,
         "# a remark, with, commas\n" * 300 + "id,a,b\n" + BODY,
         "".join(f"Prose{', and so on' * (i % 9)}\n" for i in range(30)) + "\nid,a,b\n" + BODY,
+        'The "Big" Survey,"2020\nOne, two, three, four\n\nid,a,b\n' + BODY,
+        'Notes on "a b\n\nData:  id  a  b\n' + BODY.replace(",,", ",?,").replace(",", " "),
         "# Made by a tool\n#id,a,b\n" + BODY,
         "Station,lat,lon\nX,52.1,4.3\n\nid,a,b\n" + BODY,
         "Rows,,\nid,a,b\n" + BODY,
@@ -91,6 +93,16 @@ def test_colons_are_gaps_and_letters_follow_numbers(file):
     values = fsi.read_table(AWKWARD / "eurostat.tsv").values
     assert_array_equal(values[1:4], [[nan, 7.2, 7.7], [4, nan, 4.6], [12.2, 12.3, 13]])
     assert fsi.read_table(file("flat,rent\n1 b,5\n2 c,\n")).columns == ["rent"]
+
+
+def test_codes_of_which_some_are_numbers_are_text(file):
+    rows = "".join(f"{'PC ' * (i % 4 == 0)}{17000 + i},{i / 2}\n" for i in range(60))
+    assert fsi.read_table(file("ticket,fare\n" + rows)).columns == ["fare"]
+
+
+def test_rows_may_end_at_their_last_filled_cell_if_many_do(file):
+    table = fsi.read_table(file("id,a,b,flag,why\n" + BODY * 2 + "t,1,2,+\nu,3,4,+,late\n"))
+    assert_array_equal(table.values, [*VALUES, *VALUES, [1, 2], [3, 4]])
 
 
 def test_lists_pass_through():

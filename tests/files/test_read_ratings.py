@@ -197,6 +197,7 @@ def test_quotes_are_ordinary_where_tabs_need_none(file):
         ("user,item,day", ",2020-01-{j:02}", True),
         ("user,item,price", ",{i}.99", False),
         ("", ",{j}.99", False),
+        ("user,item,orderid", ",{j}", False),
         ("user,item,event", ",view", False),
         ("user,item,session_id", ",{i}", False),
     ],
@@ -235,7 +236,7 @@ def test_dates_that_can_be_read_two_ways_are_not_used(file):
     path = file("user,item,rating,date\n1,2,3,01/02/2020\n1,2,4,02/01/2020\n")
     ratings = fsi.read_ratings(path)
     assert ratings.times is None
-    assert "unclear order" in ratings.notes[0]
+    assert "unclear order" in ratings.notes[-1]
     with pytest.raises(fsi.FileError, match="yyyy-mm-dd"):
         fsi.read_ratings(path, time="date")
 

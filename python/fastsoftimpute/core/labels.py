@@ -11,7 +11,7 @@ _PREPOSITIONS = {"of", "to", "per", "since", "until", "by", "for", "from"}
 _ID_NOUNS = {"id", "uid", "uuid", "key", "code", "zip", "zipcode", "postcode", "phone"}
 _DATE_NOUNS = {"date", "datetime", "timestamp", "dob", "birthdate"}
 # These name measurements too, as "acid", "wave number" and "price index" do.
-_MAYBE_ID = re.compile(r"\w*id|no|nr|number|index|rownames|subject|participant|patient|sample|user")
+_MAYBE_ID = re.compile(r"\w*(id|num)|no|nr|number|index|rownames|subject|patient|sample|user")
 
 
 def words(name: str) -> list[str]:
@@ -54,7 +54,7 @@ def label_kind(name: str, values: Floats, first: bool = False) -> str | None:
     # A short count under a name, such as a dose of 1 to 12, is more likely a measurement.
     if distinct and most - least < 2 * len(seen) and len(seen) >= (30 if name.strip() else 10):
         return "a row number"
-    if _MAYBE_ID.fullmatch(what) and least >= 0:
+    if _MAYBE_ID.fullmatch(what) and len(words(name)) <= 2 and least >= 0:
         same_width = least >= 100 and len(str(int(least))) == len(str(int(most)))
         if same_width or np.all(np.diff(seen) >= 0) or len(np.unique(seen)) == len(seen):
             return "an id"

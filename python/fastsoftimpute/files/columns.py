@@ -47,7 +47,11 @@ def passed_through(sheet: Sheet, parsed: dict[int, Parsed]) -> dict[int, str]:
             reason = None
         elif found.limits is not None and found.gaps.all() and np.isfinite(found.limits).any():
             reason = "all under a limit"
-        elif sheet.has_header and found.gaps.all() and re.match(r"(?i)$|note|comment|remark", name):
+        elif (
+            sheet.has_header
+            and found.gaps.all()
+            and re.match(r"(?i)$|note|comment|remark|descr", name)
+        ):
             reason = "empty"
         else:
             reason = (
@@ -69,9 +73,14 @@ def is_meant_as_numbers(column: Column, parsed: Parsed) -> bool:
     if not is_text(column):
         return is_numeric(column)  # with an infinity
     text, numbers = column.filter(parsed.other), parsed.values[parsed.observed]
-    if len(numbers) >= len(text) or len(np.unique(numbers)) > len(text.unique()):
-        return True
-    return bool(parsed.gaps.any() and matches(text, _DRESSED_NUMBER).mean() > 0.9)
+    dressed, words = matches(text, _DRESSED_NUMBER).mean() > 0.9, len(text.unique())
+    if words > 5 and 20 * len(text) > len(numbers) and not dressed:  # codes, of which some are 123
+        return False
+    return bool(
+        len(numbers) >= len(text)
+        or len(np.unique(numbers)) > words
+        or (dressed and parsed.gaps.any())
+    )
 
 
 def require_numbers(sheet: Sheet, j: int, parsed: Parsed, last_resort: str = "") -> None:

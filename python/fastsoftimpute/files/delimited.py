@@ -32,13 +32,22 @@ def read_delimited(
     if not re.search(rb"[^\r\n\x1a]\r?\n\Z", data[-3:]):  # which spares most files a copy
         data = data.rstrip(b"\r\n\x1a") + b"\n"
     separator = options.separator or _choose_separator(_head(data))
-    data, dialect = _respelt(data, separator, quote, options.skip)
+    data, dialect, misquoted = _respelt(data, separator, quote)
     total, line = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)), options.skip + 1
     total += data.count(b"\r") if total == 1 else 0  # as old Macs end lines
+    top = 0
     if layout is None:
         rows = _first_rows(_head(data), dialect)
         layout = find_layout(rows, total, options, wide)
         line += sum(1 + len(re.findall(_LINE_END, "".join(row))) for row in rows[: layout.start])
+        top = _past_lines(data, layout.header)
+    # Quotes do no harm above the table, or here and there between separators that need none.
+    allowed = 0 if separator in ",; " else total
+    if misquoted is not None and data.count(quote.encode(), top) > allowed:
+        raise FileError(
+            f"line {options.skip + misquoted}: a quote is unclosed or misplaced;"
+            " close it, write it twice if it belongs to the cell, or pass a title with --skip"
+        )
     require_size(total, layout.width, "split the file")
     body = memoryview(data)[_past_lines(data, line - options.skip - 1) :]
     cells, odd = _parse(body, dialect, layout.width, options.n_threads != 1)
@@ -84,10 +93,11 @@ def _lines_above(cells: pa.Table) -> Any:
     return np.cumsum(heights) - heights
 
 
-def _respelt(data: bytes, separator: str, quote: str, skip: int | None) -> tuple[bytes, Any]:
+def _respelt(data: bytes, separator: str, quote: str) -> tuple[bytes, Any, int | None]:
     """Return text with one byte between cells and with quotes doubled, and Arrow's options for it.
 
-    Arrow lets a misplaced quote swallow what follows, so quotes are checked unless `skip` is None.
+    Arrow lets a misplaced quote swallow what follows. If there is one, quotes become ordinary
+    characters, and its line is returned too.
     """
     if len(separator.encode()) > 1:
         data, separator = data.replace(separator.encode(), _STAND_IN.encode()), _STAND_IN
@@ -96,22 +106,18 @@ def _respelt(data: bytes, separator: str, quote: str, skip: int | None) -> tuple
     piece, quoted = rf"(?:{cell})[{s}\r\n]", quote.encode() in data
     if separator == " ":
         data = data.replace(b"\t", b" ")
-    if quoted and skip is not None and (fitting := fitting_length(data, piece)) < len(data):
+    misquoted = None
+    if quoted and (fitting := fitting_length(data, piece)) < len(data):
         doubled = re.sub(rf"(\\\\)|\\({q})".encode(), rb"\1\2\2", data)  # as R and MySQL write
-        if fitting_length(doubled, piece) == len(doubled):
-            data = doubled
-        elif separator not in ",; " and data.count(quote.encode()) <= data.count(b"\n"):
-            quoted = False  # these separators are chosen so that no cell needs quotes
-        else:
-            raise FileError(
-                f"line {skip + line_at(data, fitting)}: a quote is unclosed or misplaced; close "
-                "it, or write it twice if it belongs to the cell"
-            )
+        quoted = fitting_length(doubled, piece) == len(doubled)
+        data, misquoted = (doubled, None) if quoted else (data, line_at(data, fitting))
     padding = "(?m:^ +| +(?=\r?$)| +(?= ))" if separator == " " else rf"(?<={s}) +(?={q})"
     signs = (b"  ", b"\n ", b" \n", b" \r") if separator == " " else (f"{separator} {q}".encode(),)
     if (quoted or separator == " ") and (data[:1] == b" " or any(x in data for x in signs)):
-        data = re.sub(rf"({q}[^{q}]*{q})|{padding}".encode(), rb"\1", data)
-    return data, {"delimiter": separator, "quote_char": quoted and q, "newlines_in_values": quoted}
+        within = f"{q}[^{q}]*{q}" if quoted else "(?!)"
+        data = re.sub(f"({within})|{padding}".encode(), rb"\1", data)
+    dialect = {"delimiter": separator, "quote_char": quoted and q, "newlines_in_values": quoted}
+    return data, dialect, misquoted
 
 
 def _parse(data: Any, dialect: Any, width: int, threads: bool = False) -> tuple[pa.Table, Any]:
@@ -171,6 +177,9 @@ def _with_odd_rows(
         return cells, [], None
     delimiter, width, size = dialect["delimiter"], cells.num_columns, len(cells) + len(odd)
     named = max((j + 1 for j, name in enumerate(names or []) if name.strip()), default=width)
+    # Some programs end a row at its last filled cell. Then short rows are many, and no fault.
+    short = sum(named > row.actual_columns > width / 2 for row in odd)
+    named = 2 if short > max(3, size / 10) and len(cells) else named
     order, mended, remarks, faulty = np.zeros(size, int), [], 0, None
     order[np.delete(np.arange(size), [row.number - 1 for row in odd])] = np.arange(len(cells))
     apart = len(cells) > 0 and not any(column[-1].as_py() for column in cells.columns)
@@ -203,7 +212,8 @@ def _choose_separator(head: bytes) -> str:
     """
     scores = {}
     for separator in (x for x in SEPARATORS if x.encode() in head):
-        text, dialect = _respelt(head, separator, '"', None)
+        text, dialect, _ = _respelt(head, separator, '"')
+        dialect |= {"quote_char": '"', "newlines_in_values": True} if separator != " " else {}
         rows: Counter[int] = Counter()
         for row in _parse(text or b"\n", dialect, 1)[1]:
             cells = row.text[:200].split(dialect["delimiter"])

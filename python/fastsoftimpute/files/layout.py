@@ -49,7 +49,7 @@ def find_layout(rows: list[Row], total: int, options: ReadOptions, wide: bool) -
     if start == len(rows):
         raise NoRows("there is a header, but there are no rows under it")
     # A header that is longer than the rows sets the width, so that the first of them is reported.
-    width = len(names) if names and "".join(names[sample.width :]).strip() else sample.width
+    width = len(names) if names and sample.is_long(at) else sample.width
     skipped = {"title row": sample.kinds[:at], "extra header row": sample.kinds[at + 1 : start]}
     sizes = {what: sum(bool(row.strip()) for row in kinds) for what, kinds in skipped.items()}
     notes = [f"{counted(size, what)} skipped" for what, size in sizes.items() if size]
@@ -164,27 +164,34 @@ class _Sample:
         rest = range(top, len(self.rows))
         # Titles and notes have fewer cells than the header, which is as full as any row.
         fullness = {i: len(self.kinds[i][1 : self.width].replace(_BLANK, "")) for i in rest}
-        first = next(i for i in rest if not self.is_title(i) or i == rest[-1])
         # It is no lower than the first row that is as long as data and has several numbers.
         full = (i for i in rest if len(self.rows[i]) == self.width and not self.remarks[i])
         several = (i for i in full if self.kinds[i].count(_NUMBER) > 1)
-        fullest = max(rest, key=lambda i: (not self.is_apart(i), fullness[i]))
-        candidates = range(top, min(next(several, fullest), fullest) + 1)
-        # Of equally full rows, try words first, then remarks from the lowest, then numbers.
-        rank = {i: (_NUMBER in self.kinds[i], self.remarks[i] / (i + 1)) for i in candidates}
-        for i in sorted(candidates, key=lambda i: (-fullness[i], rank[i])):
+        fullest = max(rest, key=lambda i: (not (self.is_apart(i) or self.is_long(i)), fullness[i]))
+        # A longer row is a title, unless it stands right above numbers.
+        candidates = [
+            i
+            for i in range(top, min(next(several, fullest), fullest) + 1)
+            if not self.is_long(i) or _NUMBER in "".join(self.kinds[i + 1 : i + 2])
+        ]
+        # Of equally full rows, try words first, then remarks, then numbers.
+        rank = {i: (_NUMBER in self.kinds[i], self.remarks[i]) for i in candidates}
+        for i in sorted(candidates, key=lambda i: (self.is_long(i), -fullness[i], rank[i])):
             if self.forced is not False and self.is_header(names := self.aligned(i), i):
                 return i, names
+        first = next(i for i in rest if not self.is_title(i) or i == rest[-1])
         return first, self.aligned(first) if self.forced else None
 
+    def is_long(self, i: int) -> bool:
+        return bool("".join(self.aligned(i)[self.width :]).strip())
+
     def is_title(self, i: int) -> bool:
-        """Return whether row i is text on its own or in a short row, or counts above ratings."""
+        """Return whether row i is text on its own, prose, or counts above ratings."""
         kinds, odd = self.kinds[i].replace(_BLANK, ""), len(self.rows[i]) != self.width
         if self.remarks[i] or not kinds or (kinds == _WORD and self.width > 1):
             return True
         counts = not self.wide and len(kinds) != len(self.kinds[-1].replace(_BLANK, ""))
-        short = len(self.rows[i]) < self.width and kinds.count(_NUMBER) < 2 and _WORD in kinds
-        return short or (odd and counts)
+        return odd and (counts or kinds.count(_WORD) >= kinds.count(_NUMBER))
 
     def past_extra_headers(self, at: int, total: int) -> int:
         """Return the first row after the header and any rows of units or descriptions."""
@@ -200,7 +207,7 @@ class _Sample:
         words, label = self.words[worded[0]], self.rows[worded[0]][0].strip()
         clean = [j for j in words if all(map(is_number, self.below(worded[-1], j)[:-1]))]
         first = not "".join(self.kinds[at + 1 : worded[0]]).strip() or len(worded) > 1
-        return worded[-1] + 1 if first and len(clean) > bool(label) else at + 1
+        return worded[-1] + 1 if first and clean and len(words) > bool(label) else at + 1
 
     def counts_rows(self, i: int, total: int) -> bool:
         """Return whether row i gives the numbers of users, of items and of the rows under it."""
@@ -208,9 +215,9 @@ class _Sample:
         return self.rows[i][2:] == [str(size)] and len(below) > 3 and size > max(below)
 
     def aligned(self, i: int) -> Row:
-        """Return row i, with the corner cell that R leaves out, or less NumPy's # before it."""
+        """Return row i, with the corner that R leaves out, or less a # or "Data:" before it."""
         row = self.rows[i]
-        if len(row) == self.width + 1 and row[0] == "#":
+        if len(row) == self.width + 1 and re.fullmatch(r"#|\w+:", row[0]):
             return row[1:]
         if len(row) != self.width - 1 or not any("".join(x[len(row) :]) for x in self.rows[i:]):
             return row

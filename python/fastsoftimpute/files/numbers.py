@@ -18,6 +18,7 @@ from .sheet import Column, Mask, Sheet, as_mask, in_batches, is_numeric, is_text
 GAPS = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "\\n", "#n/a", "#na", "#nv"}
     | {".", "..", "...", "…", "?", "-", "--", "–", "—", ":"}
+    | {"*", "**", "***", "****", "*****", "(x)"}
 )
 # The status of a value, such as p for provisional. The letters of k, m, g and l are left to units.
 STATUS = r"\s+[(\[]?[bcdefnprsuz]{1,3}[)\]]?$"

@@ -132,25 +132,17 @@ def read_ratings(
                 notes.append(f"no ratings in {listed(unused)}; if there are, give {_USAGE}")
             users.append(_ids(sheet, chosen[0], "user", guessed=not columns))
             items.append(_ids(sheet, chosen[1], "item", guessed=not columns))
-            dated = (j for j in range(len(titles)) if j not in chosen and roles.is_time(j))
-            when = next(dated, None) if time is None else sheet.find([time])[0]
-            times.append(None if when is None else _seconds(sheet.cells.column(when)))
-            if when is not None and times[-1] is None:
-                problem = f"{titles[when]} has gaps or dates of unclear order; write yyyy-mm-dd"
-                if time is not None:
-                    raise FileError(problem)
-                notes.append(f"times not used: {problem}")
+            times.append(_times(sheet, roles, chosen, time))
         notes += sheet.notes
     notes += [f"{counted(unrated, 'row')} without a rating left out"] if unrated else []
-    known_times = [x for x in times if x is not None]
-    timed = when is not None and len(known_times) == len(times)
+    timed = [found for found in times if found is not None]
     return Ratings(
         merged(users, text_ids),
         merged(items, text_ids),
         np.concatenate(values) if values else None,
         names,
         list(dict.fromkeys(notes)),
-        *((np.concatenate(known_times), titles[when]) if timed else ()),
+        *((np.concatenate([x for x, _ in timed]), timed[0][1]) if len(timed) == len(times) else ()),
     )
 
 
@@ -238,6 +230,21 @@ def _ratings(sheet: Sheet, j: int, options: ReadOptions) -> Floats:
     if not parsed.observed.any():
         raise sheet.error(0, j, "no row has a rating; for choices, give --columns USER,ITEM")
     return parsed.values[codes]
+
+
+def _times(
+    sheet: Sheet, roles: Roles, taken: list[int], key: str | int | None
+) -> tuple[Floats, str] | None:
+    """Return the first column of times that can be read, and its name."""
+    spare = (j for j in range(sheet.cells.num_columns) if j not in taken)
+    for j in filter(roles.is_time, spare) if key is None else sheet.find([key]):
+        if (seconds := _seconds(sheet.cells.column(j))) is not None:
+            return seconds, sheet.titles()[j]
+        problem = f"{sheet.titles()[j]} has gaps or dates of unclear order; write yyyy-mm-dd"
+        if key is not None:
+            raise FileError(problem)
+        sheet.notes.append(f"not used as times: {problem}")
+    return None
 
 
 def _seconds(column: Column) -> Floats | None:

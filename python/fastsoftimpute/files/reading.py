@@ -203,7 +203,7 @@ def _refuse_damaged_utf8(data: bytes, encoding: str) -> None:
         offset = len(data.decode(errors="replace").partition("\ufffd")[0].encode())
         raise FileError(
             f"line {line_at(data, offset)}: the byte {data[offset]:#x} does not belong in UTF-8 "
-            "text, nor is the file Windows-1252; correct it, or give --encoding"
+            "text, nor is the file Windows-1252; if it is text, correct it or give --encoding"
         )
 
 

@@ -12,7 +12,7 @@ from .sheet import FileError, Sheet, as_text, listed, matches
 PARTS = "user", "item", "rating"
 _IDS = {
     "user": "user|uid|customer|member|client|visitor|reviewer|rater|row",
-    "item": "item|iid|product|movie|book|isbn|article|song|track|artist|col|column",
+    "item": "item|iid|sku|product|movie|book|isbn|article|song|track|artist|col|column",
 }
 _NOUNS = {
     "rating": "ratings?|score|stars|value|grade|vote",
@@ -20,13 +20,17 @@ _NOUNS = {
     "time": "ts|time|timestamp|datetime|date|at|epoch",
     "price": r"\w*price|cost|amount|revenue|spend",
 }
-DATE = r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b"
+_NUMBER = r"^\s*[-+−]?[\d.,]+([eE].\d+)?\s*$"
+_DATE = r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(\D|$)"
 
 
 def role(name: str) -> str | None:
     """Return the part that a name suggests: "movie_id" is an item, but "user_age" is no user."""
     for part, pattern in _IDS.items():
-        if re.fullmatch(f"({pattern})(s|id|idx|index|name|key|no|title)?", "".join(words(name))):
+        if re.fullmatch(
+            f"({pattern})(s|id|idx|index|name|key|code|no|number|title|description)?",
+            "".join(words(name)),
+        ):
             return part
     return next(
         (part for part, pattern in _NOUNS.items() if re.fullmatch(pattern, noun(name))), None
@@ -61,14 +65,15 @@ class Roles:
         unlikely: tuple[Callable[[int], bool], ...] = (
             lambda j: self.sheet.has_header and is_row_names(self.names[j]),
             lambda j: self.names[j].lower() in ("id", "index"),
-            lambda j: bool(chosen) and noun(self.names[j]) != "id",
+            lambda j: bool(chosen) and not self._is_key(j),
             lambda j: j < after,
         )
         for test in unlikely:
             likely = [j for j in spare if not test(j)]
             spare = likely if len(likely) >= len(needed) else spare
         timeless = [j for j in spare if not self.is_time(j, epochs=False)]
-        if len(needed) == 2 and len(spare) > 2 and spare[1] not in timeless:  # as in a panel
+        dated = len(needed) == 2 and len(spare) > 2 and spare[1] not in timeless
+        if dated and self._is_numeric(spare[2]):  # as in a panel
             if len(timeless) > 2:
                 raise FileError(f"{self.names[spare[1]]} may or may not be the item; give {usage}")
             timeless.insert(1, spare[1])
@@ -91,10 +96,9 @@ class Roles:
             return named
         spare = [j for j, x in enumerate(self.named) if x in ("count", None) and j not in ids]
         for j in sorted(spare, key=lambda j: (self.named[j] is None, j < max(ids))):
-            name, found = self.names[j], parse([self.columns[j]], self.sheet.decimal or ".", ())[0]
-            numeric = matches(as_text(self.columns[j]), r"^\s*[-+−]?[\d.,]+([eE].\d+)?\s*$")
-            label = label_kind(name, found.values) or (self.sheet.has_header and is_row_names(name))
-            unlikely = label or self.is_time(j) or numeric.sum() <= (found.other & ~numeric).sum()
+            name, values = self.names[j], parse([self.columns[j]], ".", ())[0].values
+            label = label_kind(name, values) or (self.sheet.has_header and is_row_names(name))
+            unlikely = label or self._is_key(j) or self.is_time(j) or not self._is_numeric(j)
             if not unlikely and (self.named[j] or not any(self._follows(j, k) for k in ids)):
                 return j
         return None
@@ -103,9 +107,15 @@ class Roles:
         """Seconds or their fractions since 1970 look like ids, so `epochs` may be left aside."""
         if pa.types.is_temporal(self.columns[j].type) or self.named[j] == "time":
             return True
-        pattern = DATE + (r"|^\s*([3-9]|[12]\d)\d{8}(\d{3})*(\.\d*)?\s*$" if epochs else "")
-        numbered = self.named[j] or noun(self.names[j]) == "id"
+        pattern = _DATE + (r"|^\s*([3-9]|[12]\d)\d{8}(\d{3})*(\.\d*)?\s*$" if epochs else "")
+        numbered = self.named[j] or self._is_key(j)
         return not numbered and bool(matches(as_text(self.columns[j]), pattern).mean() > 0.9)
+
+    def _is_key(self, j: int) -> bool:
+        return noun(self.names[j]).endswith(("id", "code", "key"))
+
+    def _is_numeric(self, j: int) -> bool:
+        return bool(matches(as_text(self.columns[j]), _NUMBER).mean() >= 0.5)
 
     def _follows(self, j: int, key: int) -> bool:
         """Return whether column j varies, but never within an id, as a price or an age does."""

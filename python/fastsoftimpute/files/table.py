@@ -210,7 +210,9 @@ def read_table(
             parsed = parsed_columns(sheet, list(parsed))
         rows = sheet.cells.slice(0, size)
         frame = {j: with_gaps(rows.column(j), settings.gaps) for j in others if j not in passed}
-        categories = len(frame) > 1 and any(x.null_count for x in frame.values())
+        categories = len(frame) > 1 and any(
+            sheet.is_data_only or x.null_count for x in frame.values()
+        )
         if not categories and not any(x.observed.any() for x in parsed.values()):
             how = ", ".join(sheet.notes)
             raise FileError(
