@@ -1,11 +1,12 @@
-"""Reading ratings from CSV and indexing their ids, beside `pandas.read_csv` alone.
+"""Reading ratings from CSV and indexing their ids, and writing tables, beside pandas.
 
-python -m benchmarks.reading [--ratings N]
+python -m benchmarks.reading [--ratings N] [--cells N]
 """
 
 import argparse
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import fastsoftimpute as fsi
@@ -64,9 +65,33 @@ def measure(size: int) -> Iterator[list[str]]:
             ]
 
 
+def measure_writing(cells: int) -> Iterator[list[str]]:
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(cells // 10, 9)).round(3), columns=list("abcdefghi"))
+    frame["name"] = [f"Smith, {k}" for k in range(len(frame))]
+    writers = {
+        "xlsx": lambda path: frame.to_excel(path, index=False, engine="xlsxwriter"),
+        "csv": lambda path: frame.to_csv(path, index=False),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for ending, writer in writers.items():
+            path = Path(folder, f"table.{ending}")
+            theirs, _ = timed(partial(writer, path))
+            ours, _ = timed(partial(fsi.write_table, path, frame))
+            yield [
+                ending,
+                f"{frame.size:,}",
+                duration(theirs),
+                duration(ours),
+                f"{ours / theirs:.2f}",
+            ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ratings", type=int, default=10**7)
+    parser.add_argument("--cells", type=int, default=200_000)
+    args = parser.parse_args()
     header = [
         "Ratings",
         "Ids",
@@ -76,7 +101,9 @@ def main() -> None:
         "Ratio",
         "Peak memory / file",
     ]
-    print_table(f"Reading ratings ({machine()})", header, measure(parser.parse_args().ratings))
+    print_table(f"Reading ratings ({machine()})", header, measure(args.ratings))
+    header = ["Format", "Cells", "pandas", "write_table", "Ratio"]
+    print_table(f"Writing a table ({machine()})", header, measure_writing(args.cells))
 
 
 if __name__ == "__main__":

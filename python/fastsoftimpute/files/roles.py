@@ -75,7 +75,8 @@ class Roles:
         dated = len(needed) == 2 and len(spare) > 2 and spare[1] not in timeless
         if dated and self._is_numeric(spare[2]):  # as in a panel
             if len(timeless) > 2:
-                raise FileError(f"{self.names[spare[1]]} may or may not be the item; give {usage}")
+                date = self.sheet.titles()[spare[1]]
+                raise FileError(f"{date} may or may not be the item; give {usage}")
             timeless.insert(1, spare[1])
         if len(timeless) < len(needed):
             raise FileError(
@@ -99,7 +100,7 @@ class Roles:
             name, values = self.names[j], parse([self.columns[j]], ".", ())[0].values
             label = label_kind(name, values) or (self.sheet.has_header and is_row_names(name))
             unlikely = label or self._is_key(j) or self.is_time(j) or not self._is_numeric(j)
-            if not unlikely and (self.named[j] or not any(self._follows(j, k) for k in ids)):
+            if not unlikely and (self.named[j] or not self._is_attribute(j, ids)):
                 return j
         return None
 
@@ -117,11 +118,12 @@ class Roles:
     def _is_numeric(self, j: int) -> bool:
         return bool(matches(as_text(self.columns[j]), _NUMBER).mean() >= 0.5)
 
-    def _follows(self, j: int, key: int) -> bool:
+    def _is_attribute(self, j: int, ids: list[int]) -> bool:
         """Return whether column j varies, but never within an id, as a price or an age does."""
-        ids, values = (as_text(self.columns[k]).to_pylist() for k in (key, j))
-        pairs = set(zip(ids, values, strict=True))
-        return len(pairs) == len(set(ids)) < len(ids) - 20 and len(set(values)) > 2
+        rows = set(zip(*(as_text(self.columns[k]).to_pylist() for k in (*ids, j)), strict=True))
+        sizes = [(len({(x[k], x[2]) for x in rows}), len({x[k] for x in rows})) for k in (0, 1)]
+        fixed = any(pairs == keys < len(rows) - 20 for pairs, keys in sizes)
+        return fixed and len({row[2] for row in rows}) > 2
 
     def _called(self, part: str, usage: str) -> int | None:
         rivals = [j for j, x in enumerate(self.named) if x == part]
