@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,9 @@ import fastsoftimpute as fsi
 import numpy as np
 import pandas as pd
 import pytest
-from fastsoftimpute.cli import main
+from fastsoftimpute.cli import commands, main
 
-COMMANDS = ["impute", "fit", "predict", "recommend", "info"]
+COMMANDS = [name for _, name, _ in pkgutil.iter_modules(commands.__path__)]
 
 
 @pytest.fixture
@@ -186,3 +187,12 @@ def test_help_imports_nothing_heavy():
 def test_standard_input_to_standard_output():
     done = run_process("-m", "fastsoftimpute", "impute", "-", "-q", input="n;a\né;7\nx;\n".encode())
     assert (done.stdout.decode(), done.stderr) == ("n,a\né,7\nx,7\n", b"")
+
+
+def test_threads_reach_the_libraries_and_pandas_is_not_imported():
+    script = (
+        "import sys; from fastsoftimpute.cli import main; main(); import pyarrow;"
+        "print(pyarrow.cpu_count(), 'pandas' in sys.modules, file=sys.stderr)"
+    )
+    done = run_process("-c", script, "impute", "-", "-q", "--threads", "1", input=b"a\n7\nNA\n8\n")
+    assert done.stderr.split()[-2:] == [b"1", b"False"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from fastsoftimpute.core.ids import Coded, Index, encode, hashes
+from fastsoftimpute.core.ids import Coded, Index, encode, hashes, typed_like
 
 CONTAINERS = {
     "list": list,
@@ -125,3 +125,9 @@ def test_many_ids_agree_with_numpy_unique(dtype, least):
 def test_floats_with_too_few_digits_for_their_ids_are_refused(ids):
     with pytest.raises(ValueError, match="rounded to one"):
         encode(ids, "users")
+
+
+def test_text_finds_the_id_that_is_written_so():
+    assert typed_like(np.array([0, 1, 7]), [" 7", "7.0", "007", "x"]).tolist() == [7, 7, 2, 2]
+    known = np.array([1.5, "Zo\u00eb", "007"], object)
+    assert typed_like(known, ["1.5", "Zoe\u0308", "7"]).tolist() == [1.5, "Zo\u00eb", "7"]

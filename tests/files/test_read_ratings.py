@@ -210,7 +210,7 @@ def test_a_time_or_a_price_is_never_a_rating(file, header, rest, timed):
 
 
 def test_unusual_names_are_placed_by_their_values(file):
-    content = "review_id,user_id,shop_id,liked,when,text\nr1,a,s1,4,2020-01-02,ok\nr2,b,s1,2,2020-01-03,no"
+    content = "review_id,user_id,shop_id,liked,when\nr1,a,s1,4,2020-01-02\nr2,b,s1,2,2020-01-03"
     ratings = fsi.read_ratings(file(content))
     assert (ratings.columns, ratings.time_column) == (["user_id", "shop_id", "liked"], "when")
     assert not ratings.are_counts

@@ -8,7 +8,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
 import pytest
 import scipy.io
 
@@ -116,12 +115,12 @@ def test_formats_that_cannot_be_written_are_refused(tmp_path):
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, failure):
-    def fail(*_, **__):
+    def fail(*_):
         raise failure
 
     path = tmp_path / "o.csv"
     path.write_text("old")
-    monkeypatch.setattr(pyarrow.compute, "binary_join_element_wise", fail)  # after the header
+    monkeypatch.setattr("fastsoftimpute.files.sheet.as_text", fail)  # after the header
     with pytest.raises(type(failure)):
         fsi.write_table(path, {"a": [1]})
     assert list(tmp_path.iterdir()) == [path]

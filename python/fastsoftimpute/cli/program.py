@@ -1,5 +1,7 @@
 """Chooses the command, and turns a user's mistake into one line and an exit status."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -27,16 +29,18 @@ class _Parser(ArgumentParser):
         self.exit(2, f"fastsoftimpute: error: {message} (see `{self.prog} --help`)\n")
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(only: str | None = None) -> ArgumentParser:
+    """Return the parser of all the commands, or of `only` one if it is among them."""
     parser = _Parser(
         prog="fastsoftimpute",
-        description="Fill the gaps in a table, or predict ratings, with a low-rank model.",
+        description="Fill the gaps in a table, recommend items, or estimate an effect in a panel.",
         epilog=_EXAMPLES,
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+    names = [name for _, name, _ in pkgutil.iter_modules(commands.__path__)]
+    for name in [only] if only in names else names:
         module = import_module(f"{commands.__name__}.{name}")
         command = subparsers.add_parser(
             name,
@@ -52,7 +56,8 @@ def build_parser() -> ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    args = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    args = build_parser(next(iter(words), None)).parse_args(words)
     if argv is None:  # the process is ours
         _prepare_process(getattr(args, "threads", None))
     try:
@@ -79,6 +84,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _prepare_process(threads: int | None) -> None:
     """Settle, before they are imported, what the libraries do as they start."""
+    # Imports make many objects that never die, and looking for cycles among them takes a fifth of
+    # a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.meta_path.insert(0, _WithoutPandas())
     if threads:  # the first is PyArrow's too
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):

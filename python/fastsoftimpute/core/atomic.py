@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import shutil
 import signal
 import threading
@@ -36,7 +35,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
         raise _error(errno.EACCES, given)
 
     target = given.resolve()
-    temporary = target.with_name(f".{secrets.token_hex(6)}.{target.name[-48:]}")
+    temporary = target.with_name(f".{os.urandom(6).hex()}.{target.name[-48:]}")
     with _removed_in_the_end(temporary):
         try:
             temporary.touch(0o600 if exists else 0o666, exist_ok=False)

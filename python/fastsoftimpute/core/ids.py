@@ -1,7 +1,9 @@
 """Ids of any type, and their positions as rows or columns."""
 
 import numbers
+import re
 import sys
+import unicodedata
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
@@ -74,6 +76,25 @@ def hashes(labels: Labels, seed: int = 0) -> NDArray[np.uint32]:
     return (mixed >> np.uint64(32)).astype(np.uint32)
 
 
+def typed_like(known: Labels, texts: Iterable[str]) -> Labels:
+    """Return for each text the id among `known` that is written so, whatever its type.
+
+    A text that matches none becomes an id that `known` lacks: an integer, if they all are.
+    """
+    pairs = [(x, _tidy(x)) for x in texts]
+    if known.dtype != np.int64:
+        by_text = {str(label): label for label in known.tolist()}
+        return np.fromiter(
+            (by_text.get(x, by_text.get(y, y)) for x, y in pairs), object, len(pairs)
+        )
+    taken = np.bincount(known[(known >= 0) & (known <= len(known))], minlength=len(known) + 1)
+    stranger = taken.argmin()
+    plain = re.compile(r"0|-?[1-9][0-9]{0,18}").fullmatch
+    return np.array(
+        [int(y) if plain(y) and abs(int(y)) < 2**63 else stranger for _, y in pairs], np.int64
+    )
+
+
 def type_names(labels: Labels) -> set[str]:
     """Return the names of the labels' Python types."""
     return {kind.__name__ for kind in set(map(type, _samples(labels)))}
@@ -109,6 +130,11 @@ class Index:
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return dict(zip(self.labels.tolist(), range(len(self)), strict=True))
+
+
+def _tidy(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.strip())
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def _number(ids: Any, name: str) -> tuple[Codes, Labels]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, islice
 from typing import Any
 
@@ -15,8 +16,8 @@ import pyarrow.csv
 from .layout import REMARK, SAMPLE_ROWS, Layout, Row, find_layout
 from .numbers import is_number
 from .options import ReadOptions
-from .sheet import FileError, Sheet, counted, fitting_length, line_at, require_size
-from .writing import unguarded
+from .sheet import FileError, Sheet, counted, fitting_length, in_batches, line_at, require_size
+from .writing import FORMULA
 
 # In order of preference: a file that splits evenly at semicolons and at commas has decimal commas.
 SEPARATORS = {"\t": "tab", "::": "'::'", ";": "semicolon", "|": "'|'", ",": "comma", " ": "space"}
@@ -54,8 +55,11 @@ def read_delimited(
     cells, remarks, faulty = _with_odd_rows(cells, odd, dialect, layout.names)
     names = layout.names or [""] * layout.width
     if b"'" in data and re.search(rb"'\s*[-+=@]", data):
-        cells = pa.table(unguarded(cells.columns), names)
-        names = unguarded([pa.array(names)])[0].to_pylist()
+        unguard = partial(pc.replace_substring_regex, pattern=f"^'({FORMULA})", replacement=r"\1")
+        cells, names = (
+            pa.table(in_batches(unguard, cells.columns), names),
+            unguard(names).to_pylist(),
+        )
     sheet = Sheet(
         cells=cells.rename_columns(names),
         has_header=layout.names is not None,

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.ids import Coded, Codes, Labels
+from ..core.ids import typed_like as typed_like
 from .numbers import GAPS
 from .sheet import Column, Mask, as_mask, as_text, matches
 
@@ -71,20 +72,6 @@ def merged(parts: Sequence[tuple[Codes, pa.Array]], keep_text: bool) -> Coded:
     if not keep_text and _are_integers(labels).all():
         labels = labels.cast(pa.int64())
     return Coded(codes, labels.to_numpy(zero_copy_only=False))
-
-
-def typed_like(known: Labels, texts: Sequence[str]) -> Labels:
-    """Return for each text the id among `known` that is written so, whatever its type.
-
-    A text that matches none becomes an id that `known` lacks: an integer, if they all are.
-    """
-    text = id_texts(pa.array(texts, pa.string()))
-    if known.dtype == np.int64:
-        stranger = np.setdiff1d(np.arange(len(known) + 1), known)[0]
-        return np.asarray(pc.if_else(_are_integers(text), text, str(stranger)).cast(pa.int64()))
-    by_text = {str(label): label for label in known.tolist()}
-    pairs = zip(texts, text.to_pylist(), strict=True)
-    return np.fromiter((by_text.get(x, by_text.get(y, y)) for x, y in pairs), object, len(text))
 
 
 def _are_integers(text: pa.Array) -> Mask:

@@ -7,7 +7,6 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from ..core.arrays import Floats
 from ..core.incomplete import Incomplete
 from .options import ReadOptions
 from .sheet import FileError, Sheet, fitting_length, line_at, require_size
@@ -78,11 +77,12 @@ def read_matrix_market(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
     )
 
 
-def write_matrix_market(values: Floats, file: IO[bytes]) -> None:
+def write_matrix_market(cells: pa.Table, file: IO[bytes]) -> None:
     """Write an array, or coordinates if there are gaps, for which the format has no mark."""
     import scipy.io
     import scipy.sparse
 
+    values = np.column_stack(cells.columns).astype(float)
     seen = ~np.isnan(values)
     entries = scipy.sparse.coo_array((values[seen], np.nonzero(seen)), values.shape)
     buffer = io.BytesIO()  # SciPy seeks, which a compressed file cannot do

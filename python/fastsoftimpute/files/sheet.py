@@ -11,6 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .wording import counted as counted
+from .wording import listed as listed
+
 Mask = NDArray[np.bool_]
 Column = Any  # a pyarrow.ChunkedArray or Array
 
@@ -183,12 +186,3 @@ def fitting_length(data: bytes, piece: str) -> int:
 
 def line_at(data: bytes, offset: int) -> int:
     return len((data[:offset] + b".").splitlines())
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """Return names for a message, without the middle of a long list."""
-    return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", names[-1]])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

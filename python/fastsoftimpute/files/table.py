@@ -213,7 +213,7 @@ def read_table(
         categories = len(frame) > 1 and any(
             sheet.is_data_only or x.null_count for x in frame.values()
         )
-        if not categories and not any(x.observed.any() for x in parsed.values()):
+        if not size or not (categories or any(x.observed.any() for x in parsed.values())):
             how = ", ".join(sheet.notes)
             raise FileError(
                 f"no column of numbers was found ({how}); give --separator or --columns"

@@ -16,7 +16,7 @@ from .numbers import is_number
 from .options import ReadOptions
 from .sheet import FileError, Sheet, as_text, listed, require_size
 
-MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_576, 16_384, 32_767  # Excel's limits
+_MAX_TEXT = 32_767  # in a cell
 _FIRST_DAY = datetime.date(1900, 3, 1)  # Excel has no earlier dates, or has them wrong
 _DATE_FORMATS = {
     datetime.date: "yyyy-mm-dd",
@@ -142,7 +142,7 @@ def write_workbook(cells: pa.Table, file: IO[bytes], header: Sequence[Any]) -> N
                 sheet.write_number(i, j, _Exact(value))
             elif type(value) in styles and not _is_too_early(value):
                 sheet.write_datetime(i, j, value, styles[type(value)])
-            elif len(str(value)) <= MAX_TEXT:
+            elif len(str(value)) <= _MAX_TEXT:
                 sheet.write_string(i, j, str(value))
             else:
                 raise ValueError(f"column {j + 1} has a text too long for xlsx; write .csv")

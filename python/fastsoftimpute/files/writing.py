@@ -1,25 +1,23 @@
-"""Writing columns in the format that a file's name asks for."""
+"""Writing columns in the format that a file's name asks for.
+
+Text is written without PyArrow, whose import would take as long as the rest of a short command.
+"""
 
 import bz2
 import gzip
 import lzma
+import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from ..core.atomic import FilePath, replacing
-from . import workbook
-from .matrix_market import write_matrix_market
-from .numbers import as_plain_numbers
-from .parquet import write_parquet
-from .sheet import Column, Sheet, as_text, in_batches, is_numeric, listed, matches
+from .wording import listed
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=6),
@@ -30,8 +28,10 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", "": ","}
 _OTHERS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".mtx": "mtx"}
 # A spreadsheet runs text that starts so, unless an apostrophe guards it. Text that has such
 # apostrophes already gets one more, so that a reader can always take one off.
-_FORMULA = r"'*\s*[-+=@]"
-_HARMLESS = r"^\s*([-+]+|[-+][\d.,]+([eE][-+]\d+)?[\pL\d\s.,%°]*)$"  # such as "-5 degrees"
+FORMULA = r"'*\s*[-+=@]"
+_HARMLESS = r"\s*([-+]+|[-+][\d.,]+([eE][-+]\d+)?[\w\s.,%°]*)\0"  # such as "-5 degrees"
+_RUNS = re.compile(rf"\0(?={FORMULA})(?!{_HARMLESS})")  # a cell stands between two NULs
+_XLSX_ROWS, _XLSX_COLUMNS = 1_048_576, 16_384
 
 
 @dataclass(frozen=True)
@@ -65,37 +65,59 @@ class Destination:
             raise ValueError(
                 f"MatrixMarket has no place for the columns {listed(labels)}; write .csv"
             )
-        if self.kind == "xlsx" and (
-            shape[0] >= workbook.MAX_ROWS or shape[1] > workbook.MAX_COLUMNS
-        ):
+        if self.kind == "xlsx" and (shape[0] >= _XLSX_ROWS or shape[1] > _XLSX_COLUMNS):
             raise ValueError(
                 f"{shape[0]:,} rows by {shape[1]:,} columns do not fit in an xlsx sheet; "
                 "write .csv or .parquet"
             )
 
-    def write(self, cells: pa.Table, header: bool = True, header_cells: Sequence[Any] = ()) -> None:
-        """Replace the file atomically. Parquet has names, and MatrixMarket none, in any case."""
-        titles = Sheet(cells=cells).titles()
+    def write(self, cells: Any, header: bool = True, header_cells: Sequence[Any] = ()) -> None:
+        """Replace the file atomically with a pyarrow.Table, or with a dict of NumPy arrays."""
+        if self.kind != "text":
+            return self._write_typed(cells, header_cells if header else None)
+        names = list(cells) if isinstance(cells, dict) else cells.column_names
+        spell = partial(_spelt, separator=self.separator)
+        with self._opened() as file:
+            heading = [[[name] for name in spell(names)]] if header else []
+            for columns in chain(heading, _blocks(cells, spell)):
+                lines = map(self.separator.join, zip(*columns, strict=True))
+                file.write("\n".join([*(line or '""' for line in lines), ""]).encode())
+            file.flush()
+
+    def _write_typed(self, cells: Any, header: Sequence[Any] | None) -> None:
+        """Parquet has names, and MatrixMarket none, whether or not there is a header."""
+        import pyarrow as pa
+
+        from . import matrix_market, parquet, sheet, workbook
+
+        if isinstance(cells, dict):  # objects are ids of any type
+            cells = pa.table(
+                {k: list(map(str, x)) if x.dtype == object else x for k, x in cells.items()}
+            )
+        titles = sheet.Sheet(cells=cells).titles()
         columns = zip(titles, cells.columns, strict=True)
-        self.check(cells.shape, [title for title, column in columns if not is_numeric(column)])
-        if self.path is None:
-            _write_text(cells, sys.stdout.buffer, self.separator, header)
-            sys.stdout.buffer.flush()
-            return
-        with replacing(self.path) as temporary, self.opener(temporary, "wb") as file:
-            if self.kind == "text":
-                _write_text(cells, file, self.separator, header)
-            elif self.kind == "xlsx":
+        self.check(
+            cells.shape, [title for title, column in columns if not sheet.is_numeric(column)]
+        )
+        with self._opened() as file:
+            if self.kind == "xlsx":
                 workbook.write_workbook(
-                    cells, file, (header_cells or cells.column_names) if header else ()
+                    cells, file, () if header is None else header or cells.column_names
                 )
             elif self.kind == "parquet":
-                write_parquet(
-                    cells.rename_columns(titles).replace_schema_metadata(cells.schema.metadata),
-                    file,
+                parquet.write_parquet(
+                    pa.table(cells.columns, titles, metadata=cells.schema.metadata), file
                 )
             else:
-                write_matrix_market(np.column_stack(cells.columns).astype(float), file)
+                matrix_market.write_matrix_market(cells, file)
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
+        if self.path is None:
+            yield sys.stdout.buffer
+        else:
+            with replacing(self.path) as temporary, self.opener(temporary, "wb") as file:
+                yield file
 
 
 def write_table(path: FilePath, data: Any) -> None:
@@ -104,35 +126,38 @@ def write_table(path: FilePath, data: Any) -> None:
     The formats are .csv, .tsv, .txt (tabs) and .mtx, each with .gz, .bz2 or .xz if wanted, .parquet
     and .xlsx. An existing file is replaced only once the new one is whole.
     """
+    import pyarrow as pa
+
     Destination.of(path).write(pa.table(data))
 
 
-def unguarded(columns: Sequence[Column]) -> list[Column]:
-    """Take off the apostrophes that keep text from being run as a formula."""
-    return in_batches(lambda x: pc.replace_substring_regex(x, f"^'({_FORMULA})", r"\1"), columns)
+def _blocks(cells: Any, spell: Callable[[list[str]], list[str]]) -> Iterator[list[list[str]]]:
+    """Yield the columns of some rows at a time, as they stand in the lines."""
+    if isinstance(cells, dict):
+        for start in range(0, min(map(len, cells.values())), 100_000):
+            yield [spell(list(map(str, x[start:][:100_000].tolist()))) for x in cells.values()]
+        return
+    from .numbers import as_plain_numbers
+    from .sheet import as_text, in_batches, is_numeric
 
+    def texts(column: Any) -> list[str]:
+        text = as_text(column)
+        found: list[str] = text.fill_null("").to_pylist()
+        return found if is_numeric(column) or as_plain_numbers(text) is not None else spell(found)
 
-def _write_text(cells: pa.Table, file: IO[bytes], separator: str, header: bool) -> None:
-    """Join cells with Arrow's kernels, since its CSV writer quotes all text or none."""
-    spell = partial(_spelt, separator=separator, alone=cells.num_columns == 1)
-    if header:
-        file.write(f"{separator.join(spell(pa.array(cells.column_names)).to_pylist())}\n".encode())
-    step = max(100, 1_000_000 // cells.num_columns)
+    step = max(100, 200_000 // cells.num_columns)
     for start in range(0, cells.num_rows, step):
-        columns = in_batches(spell, cells.slice(start, step).columns)
-        lines = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
-        file.write("\n".join([*lines.to_pylist(), ""]).encode())
+        yield in_batches(texts, cells.slice(start, step).columns)
 
 
-def _spelt(cells: Column, separator: str, alone: bool) -> Column:
-    """Return cells as they stand in a line. An empty one that is `alone` is quoted."""
-    text = as_text(cells)
-    if not is_numeric(cells) and as_plain_numbers(text) is None:
-        guarded = pc.replace_substring_regex(text, f"^{_FORMULA}", r"'\0")
-        text = pc.if_else(matches(text, _HARMLESS), text, guarded)
-        if (special := matches(text, f'["\r\n{separator}]')).any():
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(text, '"', '""'), '"', ""
-            )
-            text = pc.if_else(special, quoted, text)
-    return pc.if_else(pc.equal(text.fill_null(""), ""), '""', text) if alone else text
+def _spelt(cells: list[str], separator: str) -> list[str]:
+    """Guard and quote the cells that need it. Most columns have none, which one search shows.
+
+    Arrow's writer quotes all text or none, and the csv module takes twice as long.
+    """
+    joined, special = "\0".join(["", *cells, ""]), re.compile(f'["\r\n{separator}]').search
+    if _RUNS.search(joined):
+        cells = ["'" + cell if _RUNS.match(f"\0{cell}\0") else cell for cell in cells]
+    if special(joined):
+        cells = ['"' + cell.replace('"', '""') + '"' if special(cell) else cell for cell in cells]
+    return cells
