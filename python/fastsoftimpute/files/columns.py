@@ -14,6 +14,7 @@ from .id_texts import distinct, id_texts, merged
 from .layout import records
 from .numbers import LIST, Parsed, decimal_mark, is_number, parse
 from .options import ReadOptions
+from .parquet import index_columns
 from .reading import naming, read_whole
 from .roles import is_row_names
 from .sheet import Column, Mask, Sheet, as_text, counted, in_batches, is_numeric, is_text, matches
@@ -29,14 +30,17 @@ _TEXT_GAPS = "", "?", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"
 
 def passed_through(sheet: Sheet, parsed: dict[int, Parsed]) -> dict[int, str]:
     """Return the columns that are neither measurements nor text, each with what it is instead."""
-    reasons: dict[int, str] = {}
     names, columns = sheet.cells.column_names, sheet.cells.columns
     whole = [j for j, x in parsed.items() if not np.any(x.values > np.floor(x.values))]
     codes = dict(zip(whole, in_batches(_are_codes, [columns[j] for j in whole]), strict=True))
+    index, letters = index_columns(sheet.cells), sum(x.letters for x in parsed.values())
+    reasons = {}
     for j, found in parsed.items():
         name, column, kind = names[j].strip(), columns[j], columns[j].type
-        if j == 0 and sheet.has_header and is_row_names(name):
+        if names[j] in index or (j == 0 and sheet.has_header and is_row_names(name)):
             reason: str | None = "row names"
+        elif found.letters == letters == len(column) > 0:  # such as the flats 1 b and 2 c
+            reason = "numbers with letters"
         elif found.other.any() and not (is_text(column) or is_numeric(column)):
             reason = (
                 None if pa.types.is_dictionary(kind) or kind == pa.bool_() else f"of type {kind}"

@@ -184,7 +184,8 @@ def _with_odd_rows(
     # Some programs end a row at its last filled cell. Then short rows are many, and no fault.
     short = sum(named > row.actual_columns > width / 2 for row in odd)
     named = 2 if short > max(3, size / 10) and len(cells) else named
-    order, mended, remarks, faulty = np.zeros(size, int), [], 0, None
+    order, remarks, faulty = np.zeros(size, int), 0, None
+    mended: list[str] = []
     order[np.delete(np.arange(size), [row.number - 1 for row in odd])] = np.arange(len(cells))
     apart = len(cells) > 0 and not any(column[-1].as_py() for column in cells.columns)
     for k, row in enumerate(odd):

@@ -60,7 +60,7 @@ def find_layout(rows: list[Row], total: int, options: ReadOptions, wide: bool) -
 
 def find_footer(sheet: Sheet) -> int:
     """Return the row at which the records end and totals, notes or a smaller table begin."""
-    size = sheet.cells.num_rows
+    size = len(sheet.cells)
     if sheet.is_data_only or sheet.cells.num_columns == 1:
         return size
     first = max(size - 200, 0)

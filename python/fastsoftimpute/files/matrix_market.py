@@ -48,7 +48,7 @@ def read_matrix_market(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
     body = head + re.sub(rb"\+(?<![eE]\+)", b"", entries)
     try:
         n_rows, n_columns, count = scipy.io.mminfo(io.BytesIO(body))[:3]
-        shape = (n_rows, n_columns) if wide else (count, 1)
+        shape: tuple[int, int] = (n_rows, n_columns) if wide else (count, 1)
         require_size(*shape, "check the size line, or use `fit` for a large sparse matrix")
         if count > len(body) * 2:
             raise ValueError("its size line promises more entries than it has")

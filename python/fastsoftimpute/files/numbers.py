@@ -5,7 +5,6 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -102,12 +101,16 @@ class Parsed:
     limits: Floats | None = None
 
     def __getitem__(self, rows: slice) -> "Parsed":
-        parts: Any = self.values, self.other, self.plain, self.flagged, self.limits
-        return Parsed(*(part if part is None else part[rows] for part in parts))
+        optional = (x if x is None else x[rows] for x in (self.plain, self.flagged, self.limits))
+        return Parsed(self.values[rows], self.other[rows], *optional)
 
     @cached_property
     def numbers(self) -> Column:
         return pa.array(self.values, mask=~self.observed)
+
+    @property
+    def letters(self) -> int:
+        return 0 if self.flagged is None else int(self.flagged.sum())
 
     @property
     def observed(self) -> Mask:

@@ -258,7 +258,7 @@ def _seconds(column: Column) -> Floats | None:
         return np.asarray(plain)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
-            return np.asarray(text.cast(pa.timestamp("ns", zone)).cast(pa.int64())) / 1e9
+            return np.asarray(np.divide(text.cast(pa.timestamp("ns", zone)).cast(pa.int64()), 1e9))
     days = "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y"
     for day, clock in product(days, ("", " %H:%M", " %H:%M:%S")):
         with suppress(pa.ArrowInvalid):

@@ -16,7 +16,6 @@ from .columns import is_meant_as_numbers, passed_through, require_numbers, with_
 from .layout import find_footer
 from .numbers import Parsed, decimal_mark, parse, rounded_like, with_types
 from .options import ReadOptions
-from .parquet import index_columns
 from .reading import naming, read_whole
 from .sheet import (
     Column,
@@ -186,10 +185,6 @@ def read_table(
         parsed, cells = parsed_columns(body, sorted(wanted)), body.cells.columns
         if columns is None and not sheet.is_matrix:
             passed |= passed_through(body, parsed)
-            passed |= dict.fromkeys(sheet.find(index_columns(sheet.cells)), "the index")
-        flagged = [j for j, x in parsed.items() if x.flagged is not None and x.flagged.any()]
-        if len(flagged) == 1 and np.all(parsed[flagged[0]].flagged):  # such as the flats 1 b, 2 c
-            passed[flagged[0]] = "numbers with letters"
         parsed = {
             j: x
             for j, x in parsed.items()
@@ -221,13 +216,12 @@ def read_table(
 
     frame |= {j: x.numbers[:size] for j, x in parsed.items()}
     limits = {names[j]: x.limits[:size] for j, x in parsed.items() if x.limits is not None}
-    letters = sum(np.sum(parsed[j].flagged) for j in flagged if j in parsed)
     counts = [
-        (np.sum(blank & ~lines), "blank row", "skipped"),
-        (np.sum(footer), "last row", "of totals or notes left as is"),
-        (letters, "status letter", "dropped"),
+        (int(np.sum(blank & ~lines)), "blank row", "skipped"),
+        (int(np.sum(footer)), "last row", "of totals or notes left as is"),
+        (sum(x.letters for x in parsed.values()), "status letter", "dropped"),
     ]
-    notes = [f"{counted(int(count), what)} {fate}" for count, what, fate in counts if count]
+    notes = [f"{counted(count, what)} {fate}" for count, what, fate in counts if count]
     return Table(
         np.column_stack([x.values[:size] for x in parsed.values()] or [np.empty((size, 0))]),
         [names[j] for j in parsed],
