@@ -21,7 +21,8 @@ Pacer::Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding,
       rank_max_(rank_max),
       rounding_(rounding),
       continuation_(sub.shrinkage.lambda, first_lambda(sub, warm)),
-      width_({line, offset_dimensions(sub), rank_max, sub.full_rank}) {}
+      width_({line, offset_dimensions(sub), rank_max, sub.full_rank}),
+      damping_(sub.has_background ? Damping::for_choices : 1) {}
 
 Index Pacer::first_dimensions(Index rank) const {
     if (sub_.shrinkage.kind == Penalty::hard) return rank_max_;

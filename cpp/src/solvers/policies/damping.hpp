@@ -18,6 +18,12 @@ public:
     static constexpr double after_rise = 2;
     static constexpr double most = 1e12;  // Keeps it finite.
 
+    // The estimate takes rows and columns to meet independently. Choices come in clusters, where h
+    // is several times that, and a fit of a few sweeps has no time to find this out.
+    static constexpr double for_choices = 4;
+
+    explicit Damping(double first = 1) : factor_(first) {}
+
     double factor() const { return factor_; }
 
     void note_rise() { factor_ *= after_rise; }
@@ -31,7 +37,7 @@ public:
     }
 
 private:
-    double factor_ = 1;
+    double factor_;
     double drift_ = 0;
     int swings_ = 0;
 };
