@@ -94,6 +94,18 @@ def test_an_explanation_says_how_a_rating_moves_the_prediction(lam):
     assert explained == pytest.approx(moved, abs=1e-4)
 
 
+def test_a_stranger_is_taken_for_one_of_the_items_raters():
+    rng = np.random.default_rng(0)
+    fans = rng.random((600, 1)) < 0.5
+    likes = np.where(np.arange(60) < 30, fans, True)  # only fans like the first thirty
+    users, items = np.nonzero(rng.random(likes.shape) < np.where(likes, 0.4, 0.08))
+    stars = 2 + 2 * likes[users, items] + rng.normal(0, 0.5, len(users))
+    model = fsi.Recommender().fit(users, items, stars)
+    # The average user would give them 3.
+    assert model.predict(-1, range(30)).mean() == pytest.approx(stars[items < 30].mean(), abs=0.1)
+    assert rms(table_of(model, range(600), range(60)) - (2 + 2 * likes)) < 0.3
+
+
 def test_lists_hold_items_that_are_both_chosen_and_liked():
     model = fitted()
     worth = 1 / (1 + np.exp(-2 * (TRUTH - 3))) * (TRUTH > STARS.mean())
@@ -120,6 +132,14 @@ def test_an_item_added_later_gets_what_its_features_gave_in_the_fit(lam):
     model = fsi.Recommender(lam).fit(USERS, ITEMS, STARS, **FEATURES)
     model.add_items(item_features=FEATURES["item_features"][-1:].assign(item=-1))
     assert_allclose(model.predict(range(M), -1), model.predict(range(M), N - 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("lam", ["auto", 6.0])
+def test_an_item_added_later_learns_from_its_ratings(lam):
+    model, users = fsi.Recommender(lam).fit(USERS, ITEMS, STARS), np.arange(M - 40)
+    model.add_items(users[:150], N - 1, TRUTH[:150, -1])
+    errors = [rms(model.predict(users[150:], item) - TRUTH[150:-40, -1]) for item in (N - 1, -1)]
+    assert errors[0] < 0.75 * errors[1]
 
 
 def test_features_that_are_noise_change_little():

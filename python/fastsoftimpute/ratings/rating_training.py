@@ -20,6 +20,7 @@ from .rating_models import Known, NuclearRatings, RatingModel
 from .search import HeldOut, LambdaSearch, is_bounded, refined
 from .shortlists import HeldOutLists
 from .solves import BOUNDED_TOL, SEARCH_MAX_ITER, SEARCH_TOL, Solves
+from .strangers import for_strangers
 from .variational import Posterior, Units, Variational, as_fit
 
 # The error of a soft fit is smooth in λ. That of the others jumps with each unit of rank.
@@ -176,6 +177,8 @@ class _Training:
             run = self._run(X, known, plan.posterior)
         run.run(LATER_SWEEPS)
         model = run.model()[0]
+        if self.job.rank_max != len(model.user_spreads):
+            model = for_strangers(model, X, known[0].features)
         parts = model.solve_users(X, known[0], self.job.n_threads)
         assert plan.start is not None
         fit = replace(as_fit(model, parts, X, plan.start), lam=plan.lam)
