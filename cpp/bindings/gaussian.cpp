@@ -1,6 +1,7 @@
 // Binds the Gaussian model of a table's rows.
 #include "fastsoftimpute/gaussian.hpp"
 #include "convert.hpp"
+#include "fastsoftimpute/donors.hpp"
 
 namespace fastsoftimpute::bindings {
 
@@ -33,6 +34,23 @@ void bind_gaussian(py::module_& module) {
         return py::make_tuple(to_numpy(std::move(found.means)),
                               to_numpy(std::move(found.variances)),
                               to_numpy(std::move(found.log_density)));
+    });
+    module.def("draw_gaps", [](const Array<double>& values, const Optional& upper,
+                               const Array<double>& weights, const Array<double>& mean,
+                               const Array<double>& covariance, const Array<double>& start,
+                               const std::vector<std::tuple<Index, Index, double, double>>& given,
+                               int sweeps, std::uint64_t seed) {
+        const GaussianRows rows{as_view(values), upper ? as_view(*upper) : MatrixView{},
+                                as_span(weights)};
+        const GaussianView gaussian{as_span(mean), as_view(covariance)};
+        const MatrixView completed = as_view(start);
+        std::vector<DrawnColumn> columns;
+        columns.reserve(given.size());
+        for (const auto& [first, stop, low, high] : given)
+            columns.push_back({first, stop, low, high});
+        auto found = without_gil(
+            [&] { return draw_gaps(gaussian, rows, completed, columns, sweeps, seed); });
+        return py::make_tuple(to_numpy(std::move(found.values)), to_numpy(std::move(found.donors)));
     });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fastsoftimpute/biscale.hpp"
+#include "fastsoftimpute/donors.hpp"
 #include "fastsoftimpute/fold_in.hpp"
 #include "fastsoftimpute/gaussian.hpp"
 #include "fastsoftimpute/matrix.hpp"
@@ -13,4 +14,5 @@
 #include "fastsoftimpute/result.hpp"
 #include "fastsoftimpute/solve.hpp"
 #include "fastsoftimpute/top_columns.hpp"
+#include "fastsoftimpute/trees.hpp"
 #include "fastsoftimpute/unshrink.hpp"

@@ -54,7 +54,7 @@ Conditional condition(const GaussianView& gaussian, const GaussianRows& rows, bo
     };
     const auto& batches = patterns.batches();
     const Index tasks =
-        std::min(std::ssize(batches), 1 + static_cast<Index>(patterns.cycles() / 5e5));
+        std::min<Index>(std::ssize(batches), 1 + static_cast<Index>(patterns.cycles() / 5e5));
     team.parallel_for(tasks, patterns.cycles(), [&](Index task) {
         Conditioner conditioner(context, normal, rows);
         for (Index b = task; b < std::ssize(batches); b += tasks) {

@@ -167,12 +167,6 @@ double length(const Context& context, const Estimate& change, const Normal& scal
     return std::sqrt(squares / static_cast<double>(w.rows()));
 }
 
-Normal normal_of(const Context& context, const Estimate& estimate) {
-    auto normal = Normal::of(context, estimate.mean, estimate.covariance);
-    if (!normal) throw std::invalid_argument("the covariance has become singular; raise the prior");
-    return std::move(*normal);
-}
-
 // Where steps shrink by the factor ρ, the limit lies reach = 1 / (1 − ρ) steps ahead. Two steps
 // estimate it, and the jump there is kept if it stays positive definite and gains likelihood.
 FittedGaussian maximise(const Context& context, const Maximiser& maximiser, Normal now,
@@ -185,38 +179,37 @@ FittedGaussian maximise(const Context& context, const Maximiser& maximiser, Norm
     Estimate first = step(now).first;
     double slowest = 2;  // Just after a jump, the faster directions hide the slow ones.
     double longest = 4;
-    while (fitted.iterations < options.max_iterations) {
-        const Normal middle = normal_of(context, first);
+    for (bool done = false;;) {
+        auto middle = Normal::of(context, first.mean, first.covariance);
+        if (!middle) break;  // Rounding has overtaken a covariance that tends to singular.
         const Estimate origin = estimate_of(now);
+        now = std::move(*middle);
+        if (done || fitted.iterations >= options.max_iterations) break;
         const Estimate slope = combine(1, first, -1, origin);
-        const double stride = length(context, slope, middle);
+        const double stride = length(context, slope, now);
         if (slowest * stride < options.tolerance) break;
-        const auto [second, objective] = step(middle);
+        const auto [second, objective] = step(now);
         const Estimate bend = combine(1, combine(1, second, -1, first), -1, slope);
         first = second;
-        const double reach = std::max(1.0, stride / (length(context, bend, middle) + 1e-300));
-        slowest = std::max(slowest, std::min(reach, longest));
-        if ((slowest - 1) * stride < options.tolerance) break;
-        if (fitted.iterations == options.max_iterations) break;
+        const double reach = std::min(longest, stride / (length(context, bend, now) + 1e-300));
+        slowest = std::max(slowest, reach);
+        done = (slowest - 1) * stride < options.tolerance ||
+               fitted.iterations >= options.max_iterations;
 
+        double jump = reach;
         std::optional<Normal> ahead;
-        double jump = 2 * std::min(reach, longest) - 1;
-        while (!ahead) {
-            jump = (jump + 1) / 2;
+        while (!done && !ahead && jump > 1.1) {
             const Estimate target = combine(1, origin, jump, combine(2, slope, jump, bend));
-            ahead = jump > 1.1 ? Normal::of(context, target.mean, target.covariance)
-                               : normal_of(context, second);
+            ahead = Normal::of(context, target.mean, target.covariance);
+            if (!ahead) jump = (jump + 1) / 2;
         }
+        if (!ahead) continue;
         auto [third, gained] = step(*ahead);
-        if (gained >= objective) {
-            now = std::move(*ahead);
-            first = std::move(third);
-            longest = std::max(longest, 3 * jump);
-        } else {
-            now = middle;
-            longest = std::max(1.0, jump / 3);
-        }
+        const bool kept = gained >= objective;
+        longest = kept ? std::max(longest, 3 * jump) : std::max(2.0, jump / 3);
+        if (kept) std::tie(now, first) = std::pair(std::move(*ahead), std::move(third));
     }
+    first = estimate_of(now);
     const Index size = first.mean.size();
     fitted.mean.assign(first.mean.begin(), first.mean.end());
     fitted.covariance = Matrix(size, size);

@@ -28,6 +28,8 @@ bool has_limits(const GaussianRows& rows, Index i) {
     return false;
 }
 
+}  // namespace
+
 void check(const GaussianRows& rows) {
     const MatrixView x = rows.values;
     require(rows.upper.data == nullptr || (rows.upper.rows == x.rows && rows.upper.cols == x.cols),
@@ -39,8 +41,6 @@ void check(const GaussianRows& rows) {
     require(std::none_of(x.data, x.data + x.rows * x.cols, [](double v) { return std::isinf(v); }),
             "the table holds inf; mark a gap with NaN");
 }
-
-}  // namespace
 
 Patterns::Patterns(const GaussianRows& rows) {
     check(rows);

@@ -29,6 +29,9 @@ struct Group {
 // Up to `systems` groups of one form, the largest system first.
 using Batch = std::span<const Group>;
 
+// Throws if the shapes disagree, or a number is out of range.
+void check(const GaussianRows& rows);
+
 class Patterns {
 public:
     // Checks the rows, and leaves out those of weight 0.

@@ -1,0 +1,226 @@
+#include "fastsoftimpute/donors.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "runtime/message.hpp"
+#include "runtime/random.hpp"
+#include "solvers/gaussian/conditioner.hpp"
+
+namespace fastsoftimpute {
+namespace detail {
+namespace {
+
+constexpr Index least_donors = 8;
+// A gap looks at a window of donors around its prediction: this share of them, within these ends.
+constexpr Index window_share = 25, narrowest = 8, widest = 96;
+// It draws one in this many of them and takes the one most like its own row, which brings in what
+// the linear prediction misses. The predictions' own distance counts this many times.
+constexpr Index contested_share = 6;
+constexpr double prediction_weight = 4;
+// A donor's number is moved if the predictions differ by this many residual standard deviations.
+constexpr double least_move = 0.25;
+
+class Stream {
+public:
+    explicit Stream(std::uint64_t seed) : random_(seed) {}
+
+    double uniform() {  // on (0, 1)
+        return std::clamp((random_.at(position_++) + 1) / 2, 0x1p-60, 1 - 0x1p-53);
+    }
+    Index below(Index size) { return static_cast<Index>(uniform() * static_cast<double>(size)); }
+
+    // A standard normal on [a, b], by rejection from whichever proposal suits (Robert, 1995).
+    double normal_within(double a, double b) {
+        if (!(a < b)) return b;
+        if (b <= 0) return -normal_within(-b, -a);
+        while (true) {
+            const double u = uniform();
+            const double v = uniform();
+            if (a >= 0) {
+                const double rate = (a + std::hypot(a, 2)) / 2;
+                const double z = a - std::log1p(u * std::expm1(rate * (a - b))) / rate;
+                if (v < std::exp(-(z - rate) * (z - rate) / 2)) return z;
+            } else if (b - a < 2) {
+                const double z = a + u * (b - a);
+                if (v < std::exp(-z * z / 2)) return z;
+            } else {
+                const double z = std::sqrt(-2 * std::log(u)) * std::cos(2 * std::numbers::pi * v);
+                if (a < z && z < b) return z;
+            }
+        }
+    }
+
+private:
+    Random random_;
+    std::int64_t position_ = 0;
+};
+
+// The regression of one column on all the others, and the rows on either side of it.
+struct Regression {
+    DrawnColumn column;
+    Index number, size;
+    Small coefficients;  // −P_jj⁻¹ P_j·, with zeros for the column itself, padded
+    double spread;       // of a number's residual
+    std::vector<std::int32_t> gaps, donors;
+};
+
+class Chain {
+public:
+    Chain(const Context& context, const Normal& normal, const GaussianRows& rows, MatrixView start,
+          Index columns, std::uint64_t seed)
+        : context_(context),
+          normal_(normal),
+          rows_(rows),
+          columns_(columns),
+          stream_(seed),
+          centred_(Eigen::Map<const Small>(start.data, start.cols, start.rows).colwise() -
+                   normal.mean),
+          donors_(start.rows * columns, -1) {}
+
+    Regression regression(const DrawnColumn& column, Index number) const {
+        const Index size = column.stop - column.start;
+        const Index all = centred_.rows();
+        const Small root =
+            whiten(context_, normal_.precision.block(column.start, column.start, size, size), 1e-15)
+                .inverse;
+        Regression found{column, number, size, Small::Zero(padded(size), all), root(0, 0), {}, {}};
+        found.coefficients.topRows(size) = -times(context_, times(context_, root, root.transpose()),
+                                                  normal_.precision.middleRows(column.start, size));
+        found.coefficients.middleCols(column.start, size).setZero();
+        for (std::int32_t i = 0; i < centred_.cols(); ++i) {
+            const double x = rows_.values(i, column.start);
+            if (std::isnan(x)) {
+                found.gaps.push_back(i);
+            } else if (size > 1 || (column.low <= x && x <= column.high)) {
+                const double copies = rows_.weights.empty() ? 1 : rows_.weights[i];
+                found.donors.insert(found.donors.end(), static_cast<std::size_t>(copies), i);
+            }
+        }
+        return found;
+    }
+
+    void redraw(const Regression& on) {
+        predicted_ = times(context_, on.coefficients, centred_);
+        keys_.clear();
+        for (const std::int32_t i : on.donors) keys_.emplace_back(key(on, i), i);
+        std::ranges::sort(keys_, {}, &Key::first);
+        for (const std::int32_t i : on.gaps) {
+            const double limit = rows_.upper.data == nullptr
+                                     ? std::numeric_limits<double>::quiet_NaN()
+                                     : rows_.upper(i, on.column.start);
+            std::int32_t& donor = donors_[i * columns_ + on.number];
+            donor = -1;
+            if (on.size == 1 && (std::isfinite(limit) || std::ssize(keys_) < least_donors)) {
+                draw_normal(on, i, std::fmin(limit, on.column.high));
+            } else if (!keys_.empty()) {
+                donor = take(on, i, find_donor(on, i));
+            }
+        }
+    }
+
+    Draw result() && {
+        Draw draw{Matrix(centred_.cols(), centred_.rows()), std::move(donors_)};
+        Eigen::Map<Small>(draw.values.data(), centred_.rows(), centred_.cols()) =
+            centred_.colwise() + normal_.mean;
+        return draw;
+    }
+
+private:
+    using Key = std::pair<double, std::int32_t>;
+
+    // A category's rows are ordered by the indicator that is most above its mean, and then by how
+    // far. A little noise shuffles rows that tie, so that they do not all share one window.
+    double key(const Regression& on, Index i) {
+        const double noise = 1e-6 * on.spread * stream_.uniform();
+        if (on.size <= 2) return predicted_(0, i) + noise;
+        Index level = 0;
+        const double top = predicted_.col(i).head(on.size).maxCoeff(&level);
+        return 1e3 * static_cast<double>(level) + top + noise;
+    }
+
+    std::int32_t find_donor(const Regression& on, Index i) {
+        const Index count = std::ssize(keys_);
+        const Index at =
+            std::ranges::lower_bound(keys_, key(on, i), {}, &Key::first) - keys_.begin();
+        const Index width = std::min(count, std::clamp(count / window_share, narrowest, widest));
+        const Index first = std::clamp<Index>(at - width / 2, 0, count - width);
+        const auto own = centred_.col(i);
+        double least = std::numeric_limits<double>::infinity();
+        std::int32_t best = keys_[first].second;
+        for (Index t = 0; t < std::max<Index>(1, width / contested_share); ++t) {
+            const std::int32_t d = keys_[first + stream_.below(width)].second;
+            const auto difference = centred_.col(d) - own;
+            const double distance =
+                difference.squaredNorm() -
+                difference.segment(on.column.start, on.size).squaredNorm() +
+                prediction_weight * (predicted_.col(d) - predicted_.col(i)).squaredNorm();
+            if (distance < least) std::tie(least, best) = std::pair(distance, d);
+        }
+        return best;
+    }
+
+    // Returns the donor, or −1 if its value was moved. One on a bound belongs to a pile, and stays.
+    std::int32_t take(const Regression& on, Index i, std::int32_t donor) {
+        const DrawnColumn& column = on.column;
+        centred_.col(i).segment(column.start, on.size) =
+            centred_.col(donor).segment(column.start, on.size);
+        const double move = predicted_(0, i) - predicted_(0, donor);
+        const double given = rows_.values(donor, column.start);
+        const auto inside = [&](double x) { return column.low < x && x < column.high; };
+        if (on.size > 1 || std::abs(move) < least_move * on.spread || !inside(given) ||
+            !inside(given + move)) {
+            return donor;
+        }
+        centred_(column.start, i) += move;
+        return -1;
+    }
+
+    void draw_normal(const Regression& on, Index i, double high) {
+        const double mean = normal_.mean[on.column.start] + predicted_(0, i);
+        const double z =
+            stream_.normal_within((on.column.low - mean) / on.spread, (high - mean) / on.spread);
+        centred_(on.column.start, i) = predicted_(0, i) + on.spread * z;
+    }
+
+    const Context& context_;
+    const Normal& normal_;
+    const GaussianRows& rows_;
+    Index columns_;
+    Stream stream_;
+    Small centred_, predicted_;  // a column for each row
+    std::vector<Key> keys_;
+    std::vector<std::int32_t> donors_;
+};
+
+}  // namespace
+}  // namespace detail
+
+Draw draw_gaps(const GaussianView& gaussian, const GaussianRows& rows, MatrixView start,
+               std::span<const DrawnColumn> columns, int sweeps, std::uint64_t seed) {
+    using detail::require;
+    detail::Team team(1);
+    const detail::Context context{team, detail::chosen_kernels()};
+    const auto normal = detail::Normal::checked(context, gaussian, rows.values.cols);
+    detail::check(rows);
+    require(start.rows == rows.values.rows && start.cols == rows.values.cols &&
+                start.rows <= std::numeric_limits<std::int32_t>::max() &&
+                Eigen::Map<const detail::Small>(start.data, start.cols, start.rows).allFinite(),
+            "the start must be finite, and have the table's shape and under 2^31 rows");
+    detail::Chain chain(context, normal, rows, start, std::ssize(columns), seed);
+    std::vector<detail::Regression> regressions;
+    for (Index c = 0; c < std::ssize(columns); ++c) {
+        const DrawnColumn& column = columns[c];
+        require(0 <= column.start && column.start < column.stop && column.stop <= start.cols,
+                "a drawn column lies outside the table");
+        regressions.push_back(chain.regression(column, c));
+    }
+    for (int sweep = 0; sweep < sweeps; ++sweep) {
+        for (const auto& regression : regressions) chain.redraw(regression);
+    }
+    return std::move(chain).result();
+}
+
+}  // namespace fastsoftimpute
