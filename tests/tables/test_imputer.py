@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-METHODS = ["soft", "unshrunk", "hard"]
+METHODS = ["soft", "unshrunk", "hard", "auto"]
 
 
 def problem(m=150, n=12, noise=0.3, seed=0):
@@ -53,7 +53,7 @@ def test_a_given_lam_matches_the_papers_iteration_on_z_scores():
 @pytest.mark.parametrize("noise", [0.02, 0.3, 1.0])
 def test_the_chosen_lam_is_about_as_good_as_the_best(noise):
     truth, X = problem(noise=noise)
-    imputer = fsi.SoftImputer()
+    imputer = fsi.SoftImputer(method="soft")
     found = error(imputer.fit_transform(X), truth, X)
     tuned = min(
         error(fsi.SoftImputer(lam).fit_transform(X), truth, X) for lam in np.geomspace(0.02, 20, 16)
@@ -72,7 +72,7 @@ def test_new_rows_are_filled_from_their_own_cells(method):
     truth, X = problem(250)
     imputer = fsi.SoftImputer(method=method)
     assert_array_equal(imputer.fit_transform(X[:150]), imputer.transform(X[:150]))
-    assert imputer.fit_.method == method
+    assert imputer.fit_.method == method.replace("auto", "soft")
     batch = imputer.transform(X[150:])
     assert error(batch, truth[150:], X[150:]) < 0.5
     for i in range(10):
@@ -122,8 +122,12 @@ def test_empty_rows_and_empty_or_constant_columns(method):
     X["void"] = X.iloc[3] = np.nan
     with pytest.warns(UserWarning, match="column 'void'"):
         filled = fsi.SoftImputer(method=method, bounds=None).fit_transform(X)
-    assert_allclose(filled.iloc[3, :-1], X.mean()[:-1], rtol=1e-12)
-    assert (filled[["seven", "tenth", "void"]] == [7, 0.1, 0]).all(axis=None)
+    # The default's means allow for the gaps, and so differ a little from the observed cells'.
+    slack = 0.25 if method == "auto" else 0
+    assert_allclose(filled.iloc[3, :-1], X.mean()[:-1], rtol=1e-12, atol=slack)
+    assert (filled[["seven", "tenth"]] == [7, 0.1]).all(axis=None)
+    assert filled["void"].isna().all()
+    assert (fsi.SoftImputer(1.0, fill_empty=0).fit_transform(X)["void"] == 0).all()
 
 
 def test_an_empty_year_of_a_panel_copies_the_nearest():
@@ -152,19 +156,19 @@ def test_an_empty_year_of_a_panel_copies_the_nearest():
     ],
 )
 def test_tiny_tables(X, lam, method):
-    filled = fsi.SoftImputer(lam, method=method).fit_transform(X)
+    filled = fsi.SoftImputer(lam, method=method, fill_empty=0).fit_transform(X)
     assert np.isfinite(filled).all()
     assert_array_equal(filled[~np.isnan(X)], np.array(X)[~np.isnan(X)])
 
 
-@pytest.mark.filterwarnings("ignore:No value is observed")
+@pytest.mark.filterwarnings("ignore:.* value is observed")
 @pytest.mark.filterwarnings("ignore::fastsoftimpute.BaselineWarning")
 @pytest.mark.parametrize("seed", range(30))
 def test_random_small_tables_are_filled_within_their_bounds(seed):
     rng = np.random.default_rng(seed)
     X = np.round(rng.normal(size=rng.integers(1, 25, 2)).cumsum(1), rng.integers(0, 3))
     X[rng.random(X.shape) < rng.random()] = np.nan
-    imputer = fsi.SoftImputer(method=METHODS[seed % 2])
+    imputer = fsi.SoftImputer(method=METHODS[seed % 3 - 1], fill_empty=0)
     filled = imputer.fit_transform(X)
     assert ((imputer.bounds_[0] <= filled) & (filled <= imputer.bounds_[1])).all()
     assert_array_equal(filled[~np.isnan(X)], X[~np.isnan(X)])
@@ -198,16 +202,16 @@ def test_default_fills_keep_to_natural_limits():
     X = pd.DataFrame(t[:, :3], columns=["a", "b", "c"]).assign(
         count=np.round(20 * np.exp(t[:, 3])),
         stars=np.clip(np.round(3 + t[:, 4]), 1, 5),
-        percent=100 / (1 + np.exp(-2 * t[:, 5])),
+        percent=100 / (1 + np.exp(-4 * t[:, 5])),
         capped=np.minimum(500 + t[:, 6], 501),
         loss=-np.exp(t[:, 7]),
     )
     new = pd.DataFrame({"a": [-4.0, 4.0], "b": [-4.0, 4.0]}).reindex(columns=X.columns)
-    low, high = (row for _, row in fsi.SoftImputer().fit(X).transform(new).iterrows())
+    low, high = (row for _, row in fsi.SoftImputer(1.0).fit(X).transform(new).iterrows())
     assert (low["count"], low["stars"], low["percent"], low["loss"]) == (0, 1, 0, 0)
     assert (high["stars"], high["percent"], high["capped"]) == (5, 100, 501)
     assert high["c"] > X["c"].max()
-    assert fsi.SoftImputer(bounds=None).fit(X).transform(new)["count"][0] < 0
+    assert fsi.SoftImputer(1.0, bounds=None).fit(X).transform(new)["count"][0] < 0
 
 
 def test_given_bounds():
@@ -230,6 +234,7 @@ def test_given_bounds():
         ({"lam": "best"}, "lam"),
         ({"lam": np.nan}, "lam"),
         ({"method": "firm"}, "method"),
+        ({"fill_empty": "0"}, "fill_empty"),
         ({"rank_max": 1.5}, "rank_max"),
         ({"n_threads": 0}, "n_threads"),
         ({"random_state": -1}, "random_state"),
@@ -251,23 +256,26 @@ def test_the_same_seed_gives_the_same_bits():
     assert 0 < np.abs(other - one).max() < 0.5
 
 
+def folds_of(observed):
+    table = np.where(observed, np.random.default_rng(1).normal(size=observed.shape), np.nan)
+    return hidden_cells(table, observed, ~observed, np.random.default_rng(0))
+
+
 def test_hidden_cells_copy_gaps_that_come_in_blocks():
     observed = np.ones((300, 20), bool)
     observed[:90, 14:] = False
-    for fold in hidden_cells(observed, np.random.default_rng(0)):
-        rows, cols = np.divmod(fold, 20)
+    for rows, cols, weights in folds_of(observed):
         assert observed[rows, cols].all()
+        rows, cols = rows[weights > 0.2], cols[weights > 0.2]
         assert set(cols) == set(range(14, 20))
-        assert len(fold) == 6 * len(set(rows))
+        assert len(rows) == 6 * len(set(rows))
 
 
-def test_hidden_cells_are_a_tenth_where_no_row_is_full():
+def test_hidden_cells_are_about_a_tenth_where_no_row_is_full():
     observed = np.random.default_rng(0).random((50, 60)) < 0.4
-    folds = hidden_cells(observed, np.random.default_rng(0))
-    assert {len(fold) for fold in folds} == {observed.sum() // 10}
-    first_round = np.concatenate(folds[:10])
-    assert observed.ravel()[first_round].all()
-    assert len(set(first_round)) == len(first_round)
+    for rows, cols, _ in folds_of(observed):
+        assert observed[rows, cols].all()
+        assert 0.05 < len(rows) / observed.sum() < 0.16
 
 
 def test_pipelines_clones_and_pickles():

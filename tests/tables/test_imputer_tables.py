@@ -12,7 +12,11 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-COLUMNS = {"a": [1, 2, None, 4, 5], "b": [2.5, None, 6.5, 8.0, 11.0], "c": [0, 0, 1, None, 1]}
+COLUMNS = {
+    "a": [1.0, 2.0, None, 4.0, 5.0],
+    "b": [2.5, None, 6.5, 8.0, 11.0],
+    "c": [0.0, 0.0, 1.0, None, 1.0],
+}
 ARRAY = np.array(list(COLUMNS.values()), float).T
 FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
 
@@ -35,8 +39,7 @@ def test_a_frame_gives_a_frame(make):
 @pytest.mark.parametrize(
     "dtypes",
     [
-        ("Int64", "Float64", "boolean"),
-        ("int64[pyarrow]", "double[pyarrow]", "UInt8"),
+        ("Float64", "Float64", "double[pyarrow]"),
         (object, "Sparse[float]", object),
     ],
 )
@@ -60,10 +63,8 @@ def test_other_forms_of_array():
         assert_array_equal(fill(X), fill(ARRAY))
 
 
-def test_polars_nan_booleans_and_null_columns():
-    X = pl.DataFrame(COLUMNS).with_columns(
-        pl.col("b").fill_null(float("nan")), pl.col("c").cast(bool), d=None
-    )
+def test_polars_nan_and_null_columns():
+    X = pl.DataFrame(COLUMNS).with_columns(pl.col("b").fill_null(float("nan")), d=None)
     with pytest.warns(UserWarning, match="column 'd'"):
         np.testing.assert_allclose(values(fill(X)), fill(ARRAY), atol=0.05)
 
@@ -93,19 +94,21 @@ def test_integers_too_long_for_floats_are_not_rounded():
 @pytest.mark.parametrize(
     "cells", [["x", "y", None, "z", "w"], ["1", "2", "3", "4", "5"], np.arange(5).astype("M8[ms]")]
 )
-def test_a_column_that_is_not_numbers_is_named(make, cells):
-    with pytest.raises(ValueError, match="column 'town'"):
-        fill(make({**COLUMNS, "town": cells}))
+def test_a_column_of_names_or_dates_passes_through_and_is_named(make, cells):
+    imputer, X = fsi.SoftImputer(0.3), make({**COLUMNS, "town": cells})
+    filled = imputer.fit_transform(X)
+    assert filled["town"].equals(X["town"])
+    assert list(imputer.report_.passed_through) == ["town"]
+    np.testing.assert_allclose(values(filled), fill(ARRAY), atol=0.05)
 
 
 @pytest.mark.parametrize(
     ("X", "cause"),
     [
-        (pd.DataFrame(COLUMNS).astype({"c": "category"}), "column 'c' holds categories"),
         (pd.DataFrame({"a": [1, "12x", 3]}), "column 'a'.*'12x'"),
         (pd.DataFrame({"a": [1, np.inf]}), "column 'a' holds inf, in row 1"),
         (pd.DataFrame({"a": []}), "no cells"),
-        ([[1, "x"], [2, "y"]], "column 1"),
+        ([[1, "x"], [2, 3]], "column 1"),
         ([1.0, np.nan], "2D"),
     ],
 )

@@ -31,9 +31,17 @@ def _recommender_1(old: State) -> State:
     }
 
 
+def _imputer_1(old: State) -> State:
+    from ..tables.saved import from_format_1
+
+    return from_format_1(old)
+
+
 # `MIGRATIONS[v][name]` turns the class's fields in format v into those in format v + 1. Models
 # among the fields are already up to date. A new field with a default needs no entry.
-MIGRATIONS: dict[int, dict[str, Callable[[State], State]]] = {1: {"Recommender": _recommender_1}}
+MIGRATIONS: dict[int, dict[str, Callable[[State], State]]] = {
+    1: {"Recommender": _recommender_1, "SoftImputer": _imputer_1}
+}
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 

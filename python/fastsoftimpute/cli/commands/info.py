@@ -49,7 +49,7 @@ def _describe(model: Any) -> dict[str, Any]:
         return {
             "rows": model.fit_.shape[0],
             "columns": model.n_features_in_,
-            "method": model.method,
+            "method": model.method_,
         }
     if kind == "Path":
         return {"fits": len(model), "lams": [float(lam) for lam in model.lams]}
