@@ -84,7 +84,7 @@ Index Cosines::tile() const {
 
 void Cosines::bound(MatrixView left, Index begin, Index end, float* out) const {
     if (sketch_ != nullptr) {
-        bound_by_sketch(left.data + begin * rank_, out);
+        std::fill_n(out, width_, 1.0F);
         return;
     }
     std::vector<float> directions((end - begin) * rank_);
@@ -99,24 +99,25 @@ void Cosines::bound(MatrixView left, Index begin, Index end, float* out) const {
     }
 }
 
-// For unit vectors a = ã + e and b = b̃ + f, a · b = ã · b̃ + a · f + e · b̃, and ‖b̃‖ ≤ 1 + ‖f‖.
-void Cosines::bound_by_sketch(const double* row, float* out) const {
-    const double no_overflow =
-        std::numeric_limits<std::int32_t>::max() / largest_byte / static_cast<double>(rank_ + 1);
+SketchedRow::SketchedRow(const Sketch& sketch, const double* row)
+    : sketch_(sketch), words_(sketch.rank) {
+    const double no_overflow = std::numeric_limits<std::int32_t>::max() / largest_byte /
+                               static_cast<double>(sketch.rank + 1);
     const double largest = std::min<double>(std::numeric_limits<std::int16_t>::max(), no_overflow);
-    std::vector<std::int16_t> words(rank_);
-    const Rounding own = round_direction(row, rank_, std::floor(largest), words.data());
-    const Index sketched = std::ssize(sketch_->norms);
-    for (Index j = 0; j < sketched; ++j) {
-        const std::int8_t* bytes = sketch_->bytes.data() + j * rank_;
-        // Compilers make this loop of the paired 16-bit products that every vector unit has.
-        std::int32_t sum = 0;
-        for (Index t = 0; t < rank_; ++t) sum += words[t] * bytes[t];
-        const double error = sketch_->errors[j];
-        out[j] = static_cast<float>(sum * own.step * sketch_->steps[j] + error +
-                                    own.error * (1 + error));
-    }
-    std::fill(out + sketched, out + width_, 1.0F);
+    const Rounding own = round_direction(row, sketch.rank, std::floor(largest), words_.data());
+    step_ = own.step;
+    error_ = own.error;
+}
+
+// For unit vectors a = ã + e and b = b̃ + f, a · b = ã · b̃ + a · f + e · b̃, and ‖b̃‖ ≤ 1 + ‖f‖.
+double SketchedRow::cosine(Index j) const {
+    if (j >= std::ssize(sketch_.norms)) return 1;
+    const std::int8_t* bytes = sketch_.bytes.data() + j * sketch_.rank;
+    // Compilers make this loop of the paired 16-bit products that every vector unit has.
+    std::int32_t sum = 0;
+    for (Index t = 0; t < sketch_.rank; ++t) sum += words_[t] * bytes[t];
+    const double error = sketch_.errors[j];
+    return sum * step_ * sketch_.steps[j] + error + error_ * (1 + error);
 }
 
 }  // namespace detail

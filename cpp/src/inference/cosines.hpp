@@ -31,7 +31,20 @@ double length_of(const T* row, Index size) {
     return std::sqrt(dot_in_double(row, row, size));
 }
 
-// From a sketch, one row at a time; or without one, by a product in floats for a tile of rows.
+// The bound for one column at a time, from its bytes.
+class SketchedRow {
+public:
+    SketchedRow(const Sketch& sketch, const double* row);
+    double cosine(Index j) const;
+
+private:
+    const Sketch& sketch_;
+    std::vector<std::int16_t> words_;
+    double step_ = 0, error_ = 0;
+};
+
+// The bounds for all columns, by a product in floats for a tile of rows. With a sketch they are
+// all 1, and only the columns that are not ruled out by their norms go on to a SketchedRow.
 class Cosines {
 public:
     Cosines(const ColumnFactors& right, const Sketch* sketch);
@@ -40,6 +53,7 @@ public:
     Index tile() const;
     // The floats that `bound` writes for each row: the columns, and some padding.
     Index width() const { return width_; }
+    const Sketch* sketch() const { return sketch_; }
     const std::vector<double>& norms() const { return norms_; }
     // What rounding may have taken from a bound.
     float slack() const { return static_cast<float>(rank_ + 8) * 0x1p-23F; }
@@ -47,8 +61,6 @@ public:
     void bound(MatrixView left, Index begin, Index end, float* out) const;
 
 private:
-    void bound_by_sketch(const double* row, float* out) const;
-
     const Kernels<float>& kernels_ = chosen_kernels().floats;
     const Sketch* sketch_;
     Index rank_ = 0, width_ = 0;

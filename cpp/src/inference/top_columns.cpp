@@ -50,10 +50,13 @@ public:
 
         kept_.clear();
         const auto score_between = [&](double least, double ceiling) {
-            for (Index group = 0; group < groups_; ++group) {
-                if (maxima_[group] < least) continue;
-                for (Index j = group; j < n; j += groups_) {
-                    if (bounds[j] >= least && bounds[j] < ceiling)
+            const auto reached = [&](double most) { return most >= least; };
+            // Where most groups must be read, it is faster to read the columns in order.
+            const Index step = std::ranges::count_if(maxima_, reached) > groups_ / 2 ? 1 : groups_;
+            for (Index group = 0; group < step; ++group) {
+                if (step > 1 && !reached(maxima_[group])) continue;
+                for (Index j = group; j < n; j += step) {
+                    if (reached(bounds[j]) && bounds[j] < ceiling && score.may_reach(j, least))
                         least = std::max(least, offer({score(j), static_cast<std::int32_t>(j)}));
                 }
             }
@@ -118,8 +121,9 @@ public:
         const Index n = bounds_.size();
         row_ = i;
         rest_ = scores_.neighbours ? with_neighbours(*scores_.neighbours) : first.bias.data();
-        const double norm =
-            detail::length_of(first.left.data + i * first.left.cols, first.left.cols);
+        const double* row = first.left.data + i * first.left.cols;
+        const double norm = norm_ = detail::length_of(row, first.left.cols);
+        if (cosines_.sketch() != nullptr) sketched_.emplace(*cosines_.sketch(), row);
         const double* norms = cosines_.norms().data();
         const float slack = cosines_.slack();
         const double* rest = rest_;
@@ -133,6 +137,12 @@ public:
         }
         for_each_in(excluded, i, n, [&](Index, Index j) { bounds[j] = never; });
         return bounds_.span();
+    }
+
+    bool may_reach(Index j, double least) const {
+        if (!sketched_ || (scores_.gate && least <= 0)) return true;
+        const double cosine = sketched_->cosine(j) + cosines_.slack();
+        return norm_ * cosines_.norms()[j] * cosine + rest_[j] >= least;
     }
 
     double operator()(Index j) const {
@@ -161,7 +171,9 @@ private:
     detail::Buffer<double> bounds_;
     std::vector<double> sums_;
     const double* rest_ = nullptr;  // c, less the product of the factors
+    std::optional<detail::SketchedRow> sketched_;
     Index row_ = 0;
+    double norm_ = 0;
 };
 
 bool has_shape(const Bilinear& term, Index m, Index n) {

@@ -75,7 +75,7 @@ def recommender(args: Namespace, events: "Ratings", comm: Any = None) -> Any:
     """Return the model that the options ask for. A column named as counts holds no ratings."""
     from ..ratings.recommender import Recommender
 
-    feedback = "implicit" if args.feedback == "auto" and events.are_counts else args.feedback
+    feedback: Any = "implicit" if args.feedback == "auto" and events.are_counts else args.feedback
     settings = arguments.model(args)
     return Recommender(feedback=feedback, duplicates=args.duplicates, comm=comm, **settings)
 

@@ -145,9 +145,11 @@ class Base:
 
     def _own(self, table: FeatureTable | None) -> Labels | None:
         """Return the table's users that this process holds."""
-        if table is None or self.comm is None:
-            return table and table.ids
-        return table.ids[shards.owners(table.ids, self.comm) == self.comm.Get_rank()]
+        if table is None:
+            return None
+        if self.comm is None:
+            return table.ids
+        return table.ids.compress(shards.owners(table.ids, self.comm) == self.comm.Get_rank())
 
     def _features(self, state: State, frame: Any, name: str) -> FeatureTable | None:
         """Read features for a fitted model."""

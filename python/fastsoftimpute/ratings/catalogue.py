@@ -32,6 +32,10 @@ class Catalogue:
     _sketches: dict[str, _core.Sketch] = field(default_factory=dict)
 
     def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def _size(self) -> int:
         return self.model.n_items
 
     @cached_property

@@ -212,8 +212,8 @@ def _judge(
         ideal = np.cumsum(discount)[np.minimum(wanted[judged], n) - 1]
         hits, found = gains.sum(axis=1), (gains * discount[: gains.shape[1]]).sum(axis=1)
         sums = [hits.sum() / n, (hits / wanted[judged]).sum(), (found / ideal).sum()]
-        values = [*sum_across(comm, sums) / max(n_users, 1), np.mean(sum_across(comm, listed) > 0)]
-        for name, value in zip(LIST_SCORES, values, strict=True):
+        totals = [*sum_across(comm, sums) / max(n_users, 1), np.mean(sum_across(comm, listed) > 0)]
+        for name, value in zip(LIST_SCORES, totals, strict=True):
             scores[prefix + name] = float(value) if n_users else math.nan
     n_events, n_seen, n_unknown_users, n_unknown_items = map(int, counts)
     return Evaluation(

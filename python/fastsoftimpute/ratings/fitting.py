@@ -137,7 +137,7 @@ class Fitting(Base):
             seed=gather(self.comm, as_seed(self.random_state))[0],
             progress=self.progress,
             **job,
-        ).fit(warm and warm.tuning, warm and _warm_start(warm, users, items))
+        ).fit(*((warm.tuning, _warm_start(warm, users, items)) if warm else ()))
         self._state = State(
             users=Users(Profiles.of(users, outcome.vectors, X)),
             items=Catalogue(outcome.model, Index(items), outcome.item_counts),
@@ -171,7 +171,7 @@ class Fitting(Base):
                 )
         item_table = tables.get("item_features")
         given = given.with_labels(
-            self._own(tables.get("user_features")), item_table and item_table.ids
+            self._own(tables.get("user_features")), item_table.ids if item_table else None
         )
         with together(self.comm):
             X = self._matrix(given, feedback)

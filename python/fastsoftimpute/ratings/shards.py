@@ -46,7 +46,8 @@ def to_owners(given: Events, comm: Any) -> Events:
     owner = owners(given.users, comm)
     target = owner.astype(np.min_scalar_type(comm.Get_size())).take(given.rows)
     dealer = _Dealer([np.flatnonzero(target == rank) for rank in range(comm.Get_size())], comm)
-    rows, cols, numbers = dealer.deal(given.rows), dealer.deal(given.cols), []
+    rows, cols = dealer.deal(given.rows), dealer.deal(given.cols)
+    numbers: list[NDArray[Any] | None] = []
     for name, column in (
         ("ratings", given.values),
         ("weights", given.weights),

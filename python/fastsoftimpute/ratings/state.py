@@ -72,7 +72,7 @@ class State:
     def from_fields(cls, saved: dict[str, Any]) -> "State":
         fitted, added = (Profiles(**saved["users"][part]) for part in ("fitted", "added"))
         model, items = Model.from_state(saved["model"]), saved["items"]
-        parts = {
+        parts: dict[str, Any] = {
             "users": Users(fitted).updated(added),
             "items": Catalogue(model, Index(items["ids"]), items["counts"]),
         }

@@ -173,8 +173,9 @@ class Updating(Base):
             old = profiles.take(rows)
             old.require_values("update_users")
             both = old.followed_by(Profiles.of(given.users, known, X))
-            entries = rows_of(both.starts), both.seen, both.filled("values").astype(float)
-            events = Events(given.users, state.items.ids, *entries, both.weights)
+            values, weights = (both.filled(name).astype(float) for name in ("values", "weights"))
+            cells = given.users, state.items.ids, rows_of(both.starts), both.seen
+            events = Events(*cells, values, None if both.weights is None else weights)
             replacing = state.feedback == "explicit" and self.duplicates == "error"
             X = events.matrix(
                 state.feedback, "last" if replacing else self.duplicates, self._threads

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from .. import arguments, recommending
 from ..steps import load_recommender, silence_baseline_warning
@@ -55,8 +56,8 @@ def run(args: Namespace) -> None:
         model, columns = recommending.recommender(args, events), tuple(events)
         frames = recommending.features(args, events.users.labels, events.items.labels)
     with recommending.naming_options(events):
-        options = {"n": args.n, "by": args.by, "liked": args.liked, "times": events.times}
-        scores = evaluate(model, *columns, **options, **frames)
+        options: dict[str, Any] = {"n": args.n, "by": args.by, "liked": args.liked, "times": events.times}
+        scores = evaluate(model, *columns, **options | frames)
     if not (args.quiet or args.json):
         print(
             f"Read {args.events} ({', '.join(events.notes)})",
