@@ -61,7 +61,7 @@ def test_an_unknown_user_or_an_empty_visit_gets_the_most_popular_items(choices):
 
 def test_items_are_excluded_for_all_or_for_each(choices):
     (a, b, c, _), (d, e, f, _) = choices.recommend([0, 1], 4).items.tolist()
-    for exclude in [[a, 999], [e]], {0: [a], 1: e, 5: [b]}, [a, e], ({a}, np.array([e])):
+    for exclude in [[a, 999], [e, None]], {0: [a], 1: e, 5: [b]}, [a, e], ({a}, np.array([e])):
         assert choices.recommend([0, 1], 2, exclude=exclude).items.tolist() == [[b, c], [d, f]]
     assert choices.recommend(0, 2, exclude=a).items.tolist() == [b, c]
     assert choices.recommend(0, 2, exclude=[]).items.tolist() == [a, b]

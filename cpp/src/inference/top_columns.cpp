@@ -56,7 +56,7 @@ public:
             for (Index group = 0; group < step; ++group) {
                 if (step > 1 && !reached(maxima_[group])) continue;
                 for (Index j = group; j < n; j += step) {
-                    if (reached(bounds[j]) && bounds[j] < ceiling && score.may_reach(j, least))
+                    if (reached(bounds[j]) && bounds[j] < ceiling && score.may_reach(j, worst()))
                         least = std::max(least, offer({score(j), static_cast<std::int32_t>(j)}));
                 }
             }

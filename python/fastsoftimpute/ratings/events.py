@@ -13,6 +13,7 @@ from ..core.arrays import Floats, as_floats
 from ..core.ids import Coded, Codes, Index, Labels, encode, is_single, join
 from ..core.incomplete import Duplicates, Incomplete
 from .model import Feedback
+from .rows import rows_of
 
 
 class RepeatedRating(ValueError):
@@ -117,13 +118,18 @@ class Events:
             return X
         from scipy.sparse import coo_array
 
+        shape = X.shape
+        del X  # a large log should not be held twice
+
         def totals(values: Floats) -> Any:
-            return coo_array((values, (self.rows, self.cols)), X.shape).tocsr().data
+            return coo_array((values, (self.rows, self.cols)), shape).tocsr()
 
         counts = np.ones(len(self.rows)) if self.values is None else self.values
         sums = totals(counts)
-        weights = None if self.weights is None else totals(counts * self.weights) / sums
-        return Incomplete.from_triplets(X.rows, X.cols, sums, X.shape, weights, n_threads=n_threads)
+        weights = None if self.weights is None else totals(counts * self.weights).data / sums.data
+        del counts
+        cells = rows_of(sums.indptr), sums.indices, sums.data
+        return Incomplete.from_triplets(*cells, shape, weights, n_threads=n_threads)
 
     def _merged(self, duplicates: Duplicates, n_threads: int | None) -> Incomplete:
         values = np.ones(len(self.rows)) if self.values is None else self.values

@@ -267,6 +267,7 @@ class Serving(Base):
                 return replace(ranking, allowed=allowed)
             if len(lists) != len(rows):
                 raise ValueError(f"exclude has {len(lists)} lists, but {len(rows)} are asked for")
+        lists = [[item for item in items if item is not None] for items in lists]  # as lists end
         codes, labels = encode([item for items in lists for item in items], "exclude")
         cols = self._ask_items(state, labels)[codes]
         starts = starts_of(cols >= 0)[starts_of(np.array([len(x) for x in lists], np.int64))]

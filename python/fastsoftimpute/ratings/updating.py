@@ -189,4 +189,9 @@ def _columns(
     """Return the columns of events, which are empty if features come alone."""
     if table is not None and users is None and items is None:
         return [], []
+    if users is None or items is None:
+        raise ValueError(
+            "give events as columns of users and items, or features alone, by keyword, with the "
+            "ids in their first column"
+        )
     return users, items, ratings, weights, times
