@@ -94,6 +94,11 @@ def test_counts_of_an_update_add_up():
     assert_same_lists(model.recommend("ann"), model.recommend_for([0, 1, 4], [4, 1, 1]))
 
 
+def test_the_value_that_marked_every_choice_counts_as_one_later():
+    marked, plain = fit_clubs(np.full(len(USERS), 5)), fit_clubs()
+    assert_same_lists(marked.recommend_for([0, 1], [5, 15]), plain.recommend_for([0, 1, 1, 1]))
+
+
 def test_new_items_are_served_from_their_events_or_their_features(tmp_path):
     model = fit_clubs(item_features=ITEM_FEATURES)
     before = model.recommend(0)  # which also makes the sketch that the new items lack

@@ -76,6 +76,8 @@ def _attribute(model: Any, name: str, others: str = "") -> Any:
         kinds = f"{others} or a fitted estimator" if others else "a fitted estimator"
         raise TypeError(f"this plot needs {kinds}, which this {type(model).__name__} is not")
     if getattr(model, name) is None:
+        if getattr(model, "feedback_", None) == "implicit":
+            raise ValueError("a model of choices has no errors to plot; its report gives its nDCG")
         raise ValueError("no entries were held out, so there is nothing to plot; use lam='auto'")
     return getattr(model, name)
 

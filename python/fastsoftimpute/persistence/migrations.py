@@ -25,7 +25,7 @@ def _recommender_1(old: State) -> State:
         "users": users,
         "items": {"ids": old["items"], "counts": counts},
         "model": Model.of_fit(fit, old["fold_in"]).to_state(),
-        "mean_weight": 1.0,
+        "units": (1.0, 1.0),
         "features": [],
         "tuning": None,  # it is of that one model, and in the unit of the weights
     }

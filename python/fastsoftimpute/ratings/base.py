@@ -157,17 +157,13 @@ class Base:
             raise ValueError(f"this model was fitted without {name}, so it cannot use them")
         return None if frame is None else FeatureTable.of(frame, name)
 
-    def _matrix(self, given: Events, feedback: Feedback, mean_weight: float = 1.0) -> Incomplete:
+    def _matrix(self, given: Events, feedback: Feedback) -> Incomplete:
         """Check events against the settings, and return them with a row for each user."""
-        if given.weights is not None:
-            given = replace(given, weights=given.weights / mean_weight)
-        if feedback == "implicit":
-            if self.feedback == "auto" and given.values is not None:  # they are marks, not counts
-                given = replace(given.take(given.values > 0), values=None)
-        elif given.values is None and len(given.rows):
-            raise ValueError("this is a model of ratings, so each event needs its rating")
-        elif limits := self._stated_range():
-            given.require_range(*limits)
+        if feedback == "explicit":
+            if given.values is None and len(given.rows):
+                raise ValueError("this is a model of ratings, so each event needs its rating")
+            if limits := self._stated_range():
+                given.require_range(*limits)
         return given.matrix(feedback, self.duplicates, self._threads)
 
     def _find_users(self, state: State, users: Labels, history: bool) -> tuple[Profiles, Codes]:

@@ -186,7 +186,7 @@ def _judge(
     if not split and counts[1] > counts[0] / 2:
         warn(
             f"The model already holds {counts[1] / counts[0]:.0%} of these events, so they are no "
-            "fair test. To hold some out of a new fit, pass model.clone()."
+            "fair test. Without a fitted model, some are held out of a new fit."
         )
 
     scores = {"rmse": math.nan, "baseline_rmse": math.nan, "liked": math.nan}

@@ -88,6 +88,12 @@ class Events:
         """Return the same events, with any of these ids that they lack after their own."""
         return replace(self, users=_extended(self.users, users), items=_extended(self.items, items))
 
+    def in_units(self, count: float, weight: float) -> "Events":
+        """Return the events with their values divided by `count`, and their weights by `weight`."""
+        values = self.values if self.values is None or count == 1 else self.values / count
+        weights = self.weights if self.weights is None or weight == 1 else self.weights / weight
+        return replace(self, values=values, weights=weights)
+
     def require_range(self, least: float, most: float) -> None:
         rule = f"lie within rating_range, from {least:g} to {most:g}"
         counted = True if self.weights is None else self.weights > 0

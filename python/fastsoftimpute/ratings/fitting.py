@@ -105,7 +105,7 @@ class Fitting(Base):
         self._check_settings()
         self._thread_share = thread_share(self.comm)
         tables = {name: FeatureTable.of(x, name) for name, x in frames.items() if x is not None}
-        feedback, users, items, X = self._prepare(columns, tables)
+        feedback, mark, users, items, X = self._prepare(columns, tables)
         count = int(X.sum_across(X.nnz)[0])
         if count == 0:
             raise ValueError("there are no ratings or choices to fit")
@@ -147,7 +147,7 @@ class Fitting(Base):
             heldout=outcome.heldout,
             rating_range=limits,
             n_ratings=count,
-            mean_weight=mean_weight,
+            units=(mark, mean_weight),
             features=list(tables),
             tuning=outcome.tuning,
         )
@@ -158,10 +158,10 @@ class Fitting(Base):
 
     def _prepare(
         self, columns: tuple[Any, ...], tables: dict[str, FeatureTable]
-    ) -> tuple[Feedback, Labels, Labels, Incomplete]:
+    ) -> tuple[Feedback, float, Labels, Labels, Incomplete]:
         """Return the matrix and its labels, so that the events can be freed before it is solved."""
         given = self._events(*columns)
-        feedback = self._feedback_of(given)
+        feedback, mark = self._feedback_of(given)
         for name, table in tables.items():
             ids = given.users if name == "user_features" else given.items
             if not any(gather(self.comm, bool((Index(ids).find(table.ids) >= 0).any()))):
@@ -174,19 +174,18 @@ class Fitting(Base):
             self._own(tables.get("user_features")), item_table.ids if item_table else None
         )
         with together(self.comm):
-            X = self._matrix(given, feedback)
-        return feedback, given.users, given.items, Incomplete(X, comm=self.comm)
+            X = self._matrix(given.in_units(mark, 1), feedback)
+        return feedback, mark, given.users, given.items, Incomplete(X, comm=self.comm)
 
-    def _feedback_of(self, given: Events) -> Feedback:
-        """Values that are all one mark say only that something was chosen."""
+    def _feedback_of(self, given: Events) -> tuple[Feedback, float]:
+        """Also return the value that counts as one choice: that of all events, if they agree."""
         if self.feedback != "auto":
-            return self.feedback
+            return self.feedback, 1.0
         if given.values is None:
-            return "implicit"
-        if self.method != "soft" or self.rating_range is not None:  # settings for ratings alone
-            return "explicit"
+            return "implicit", 1.0
         least, most = _ends(given.values, self.comm)
-        return "implicit" if least == most > 0 else "explicit"
+        for_ratings = self.method != "soft" or self.rating_range is not None
+        return ("implicit", least) if least == most > 0 and not for_ratings else ("explicit", 1.0)
 
 
 def _ends(values: Any, comm: Any) -> tuple[float, float]:

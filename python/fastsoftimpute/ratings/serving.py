@@ -122,7 +122,7 @@ class Serving(Base):
                 "this model comes from a file of format 1, which has no model of who chooses "
                 "what; give the visitor's ratings, or call refit with all the ratings"
             )
-        X = self._matrix(given, state.feedback if rated else "implicit", state.mean_weight)
+        X = self._matrix(given.in_units(*state.units), state.feedback if rated else "implicit")
         with serial_blas():
             known = None
             if features is not None:

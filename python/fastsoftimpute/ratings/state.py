@@ -20,7 +20,8 @@ class State:
     """The users and the items, and the record of their fit.
 
     Attributes:
-        mean_weight: That of the fitted events. Weights are held and used in this unit.
+        units: The value that counts as one choice, and the fitted events' mean weight. Later
+            events are divided by them, as the fitted ones were.
         features: The keywords, "user_features" and "item_features", that the fit was given.
         tuning: What the search chose, for a later refit.
     """
@@ -33,7 +34,7 @@ class State:
     heldout: tuple[Floats, Floats] | None
     rating_range: tuple[float, float]
     n_ratings: int
-    mean_weight: float
+    units: tuple[float, float]
     features: list[str]
     tuning: dict[str, Any] | None
 

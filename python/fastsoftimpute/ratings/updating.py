@@ -109,7 +109,7 @@ class Updating(Base):
                 return self
             profiles, rows = self._ask_users(state, given.users, False)
             with together(self.comm):
-                X = self._matrix(given, state.feedback, state.mean_weight)
+                X = self._matrix(given.in_units(*state.units), state.feedback)
             own = Profiles.of(given.users, rows_or_zeros(profiles.vectors, rows), X)
             own = own.take(np.flatnonzero(rows >= 0))
             items = self._extended(
@@ -162,7 +162,8 @@ class Updating(Base):
         self, state: State, given: Events, table: FeatureTable | None, replaced: int = 0
     ) -> Profiles:
         """Return the profiles of the events' users. The first `replaced` lose their old events."""
-        X = self._matrix(self._of_known_items(state, given), state.feedback, state.mean_weight)
+        known_items = self._of_known_items(state, given)
+        X = self._matrix(known_items.in_units(*state.units), state.feedback)
         profiles, rows = state.users.find(given.users, True)
         known = rows_or_zeros(profiles.vectors, rows)
         if table is not None:

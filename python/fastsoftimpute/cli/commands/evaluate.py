@@ -56,7 +56,12 @@ def run(args: Namespace) -> None:
         model, columns = recommending.recommender(args, events), tuple(events)
         frames = recommending.features(args, events.users.labels, events.items.labels)
     with recommending.naming_options(events):
-        options: dict[str, Any] = {"n": args.n, "by": args.by, "liked": args.liked, "times": events.times}
+        options: dict[str, Any] = {
+            "n": args.n,
+            "by": args.by,
+            "liked": args.liked,
+            "times": events.times,
+        }
         scores = evaluate(model, *columns, **options | frames)
     if not (args.quiet or args.json):
         print(

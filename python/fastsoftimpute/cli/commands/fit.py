@@ -1,5 +1,6 @@
 """`fastsoftimpute fit`."""
 
+import warnings
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -60,7 +61,9 @@ def _fit(args: Namespace, comm: Any) -> None:
         model.save(args.output)
     shares = gather(comm, (len(events.users.codes), len(model.users_)))
     with together(comm):
-        if is_first(comm):
+        if args.plot and model.path_ is None:  # which only the fit could tell
+            warnings.warn("there was no path of lambda, so --plot drew nothing", stacklevel=1)
+        elif is_first(comm):
             save_plot(model, args.plot)
     if not is_first(comm):
         return
