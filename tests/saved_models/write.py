@@ -17,6 +17,13 @@ COLUMNS = ["height", "weight", "größe", 1960, "score", "seven"]
 USERS = ["007", "7", 7, 2**40, *(f"u{i}" for i in range(20))]
 
 
+def mixed_table():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=60)
+    table = pd.DataFrame({"x": x, "y": np.exp(x + rng.normal(0, 0.1, 60)), "high": x > 0})
+    return table.assign(high=np.where(table.high, "yes", "no")).mask(rng.random((60, 3)) < 0.1)
+
+
 def make_models():
     rng = np.random.default_rng(0)
     X = 3 + rng.normal(size=(24, 2)) @ rng.normal(size=(2, 6)) + 0.1 * rng.normal(size=(24, 6))
@@ -24,7 +31,11 @@ def make_models():
     rows, cols = np.nonzero(~np.isnan(X))
     recommender = fsi.Recommender().fit([USERS[i] for i in rows], cols + 100, X[rows, cols])
     table = pd.DataFrame(X, columns=COLUMNS).assign(seven=7.0)
+    sizes = {"item": range(6), "size": ["small", "large"] * 3}
+    chosen = X[rows, cols] > 3
     return {
+        "choices": fsi.Recommender().fit(rows[chosen], cols[chosen], item_features=sizes),
+        "table": fsi.SoftImputer().fit(mixed_table()),
         "fit": fsi.soft_impute(fsi.biscale(X, row_scale=False), 1, offsets="both", weighting=0.5),
         "path": fsi.soft_impute_path(X, n_lams=2),
         "imputer": fsi.SoftImputer(method="unshrunk", bounds={"score": (2, 4)}).fit(table),
@@ -38,6 +49,12 @@ def answers(name, model):
         return {"values": model.to_dense(), "figures": [model.lam, model.objective, model.gap]}
     if name == "path":
         return {"values": [fit.to_dense() for fit in model], "errors": model.training_error}
+    if name == "table":
+        filled, (low, _) = model.transform(mixed_table()), model.intervals(mixed_table())
+        return {"numbers": filled[["x", "y"]], "labels": filled.high == "yes", "low": low.x}
+    if name == "choices":
+        model.update_users(0, [5]).add_items(item_features={"item": [6], "size": ["large"]})
+        return {"scores": model.predict(np.repeat(range(7), 7), [*range(7)] * 7)}
     report = model.report_
     said = {
         "report": [report.lam, report.rank, report.heldout_rmse, report.baseline_rmse],

@@ -100,7 +100,7 @@ def typed(known: "Labels", texts: Any) -> "Labels":
     """Do as `typed_like`, but keep new ids apart: one that is no integer stays text."""
     import numpy as np
 
-    from ..files.id_texts import typed_like
+    from ..core.ids import typed_like
 
     ids = typed_like(known, texts)
     if ids.dtype == object:
@@ -119,7 +119,7 @@ def columns_for(model: Any, events: "Ratings") -> tuple[Any, Any, Any]:
 @contextmanager
 def naming_options(events: "Ratings") -> Iterator[None]:
     """Say what to do about a repeated rating in the command line's terms."""
-    from ..files.sheet import listed
+    from ..files.wording import listed
     from ..ratings.events import RepeatedRating
 
     try:
@@ -150,8 +150,8 @@ def known_ids(
     """
     import numpy as np
 
-    from ..files.id_texts import typed_like
-    from ..files.sheet import listed
+    from ..core.ids import typed_like
+    from ..files.wording import listed
 
     own = getattr(model, f"{noun}s_")
     ids = own if texts is None else typed_like(own, texts)
@@ -169,24 +169,22 @@ def known_ids(
 def write_lists(args: Namespace, found: Any, owners: tuple[str, Any] | None, noun: str) -> None:
     """Write a row for each listed item. `owners` names and gives the id that each list is for."""
     import numpy as np
-    import pyarrow as pa
 
-    from ..files.id_texts import id_column
-    from ..files.sheet import counted
+    from ..files.wording import counted
     from ..files.writing import Destination
 
     items, scores = map(np.atleast_2d, found)
     rows, ranks = np.nonzero(~np.isnan(scores))
     columns = {
         "rank": ranks + 1,
-        "item": id_column(items[rows, ranks]),
+        "item": items[rows, ranks],
         "score": scores[rows, ranks],
     }
     line, facts = counted(len(rows), noun), {f"{noun.replace(' ', '_')}s": len(rows)}
     if owners is not None:
         name, ids = owners
-        columns = {name: id_column(ids).take(rows)} | columns
+        columns = {name: ids[rows]} | columns
         kind = "user" if name == "user" else "item"
         line, facts = f"{line} for {counted(len(ids), kind)}", {f"{kind}s": len(ids)} | facts
-    Destination.of(args.output).write(pa.table(columns))
+    Destination.of(args.output).write(columns)
     summarise(args, [line], facts)

@@ -42,7 +42,7 @@ def run(args: Namespace) -> None:
 def _fit(args: Namespace, comm: Any) -> None:
     from ...distributed.collective import gather, is_first, together
     from ...files.reading import list_files
-    from ...files.sheet import counted, listed
+    from ...files.wording import counted, listed
 
     if args.output == "-":
         raise ValueError("a model cannot go to standard output; give -o a file's name")

@@ -30,9 +30,9 @@ def run(args: Namespace) -> None:
     check_outputs(args, [args.model, args.pairs])
     import warnings
 
-    from ...files.id_texts import typed_like
+    from ...core.ids import typed_like
     from ...files.rating_rows import read_pairs
-    from ...files.sheet import counted
+    from ...files.wording import counted
     from ...files.writing import Destination
 
     Destination.of(args.output)

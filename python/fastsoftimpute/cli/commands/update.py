@@ -54,7 +54,7 @@ def run(args: Namespace) -> None:
 def _add(args: Namespace, model: Any) -> list[str]:
     """Update the users first, so that new ones count towards the new items."""
     from ...files.rating_rows import read_ratings
-    from ...files.sheet import counted, listed
+    from ...files.wording import counted, listed
 
     frames = recommending.features(args, model.users_, model.items_)
     events, new, lines = {}, {}, []
