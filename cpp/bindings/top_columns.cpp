@@ -49,6 +49,19 @@ py::tuple best_columns(const Array<double>& left, const Factors& right, const Ar
     return py::make_tuple(columns, values);
 }
 
+Array<double> bilinear_at(const Array<double>& left, const Factors& right,
+                          const Array<double>& bias, const Columns& rows, const Columns& cols,
+                          int threads) {
+    const Bilinear matrix{as_view(left), as_factors(right), as_span(bias)};
+    Array<double> values(rows.size());
+    const std::span out(values.mutable_data(), static_cast<std::size_t>(values.size()));
+    without_gil([&] {
+        values_at(matrix, as_span(rows), as_span(cols), out,
+                  {.threads = threads, .heartbeat = check_signals});
+    });
+    return values;
+}
+
 Sketch sketch_of(const Factors& right) {
     const ColumnFactors factors = as_factors(right);
     return without_gil([&] { return Sketch(factors); });
@@ -60,6 +73,7 @@ void bind_top_columns(py::module_& module) {
     py::class_<Sketch>(module, "Sketch")
         .def(py::init(&sketch_of))
         .def("__len__", [](const Sketch& sketch) { return sketch.norms.size(); });
+    module.def("bilinear_at", &bilinear_at);
     module.def("top_columns", &best_columns, py::arg("left"), py::arg("right"), py::arg("bias"),
                py::arg("starts"), py::arg("excluded"), py::arg("count"), py::arg("threads"),
                py::arg("neighbours") = py::none(), py::arg("gate") = py::none(),

@@ -63,6 +63,17 @@ def test_neighbours_gates_and_sketches_are_exact(seed):
         assert_array_equal(_core.top_columns(*arguments, **terms, sketch=sketch), found)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_values_at_cells(dtype):
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=(9, 21)), rng.normal(size=(7, 21)).astype(dtype)
+    bias, (rows, cols) = rng.normal(size=7), rng.integers(7, size=(2, 20_000), dtype="i4")
+    found = _core.bilinear_at(left, right, bias, rows, cols, 2)
+    assert_allclose(found, (left @ right.T.astype("f8") + bias)[rows, cols], rtol=1e-10)
+    with pytest.raises(IndexError, match="outside the matrix"):
+        _core.bilinear_at(left, right, bias, rows, cols + 1, 2)
+
+
 def test_arguments_that_disagree_are_refused():
     ones, sets = np.ones((1, 2)), sets_of([[True]])
     with pytest.raises(ValueError, match="disagree in size"):

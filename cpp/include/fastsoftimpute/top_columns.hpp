@@ -60,6 +60,11 @@ struct ColumnScores {
     std::optional<Gate> gate;
 };
 
+/// Writes the matrix's values at the cells (rows[e], cols[e]). Reads threads and heartbeat.
+void values_at(const Bilinear& matrix, std::span<const std::int32_t> rows,
+               std::span<const std::int32_t> cols, std::span<double> values,
+               const Options& options = {});
+
 /// Column factors in one byte each, for a service that ranks a row at a time. That is bound by
 /// memory, and the bytes rule out nearly every column. Results are the same with it or without.
 struct Sketch {

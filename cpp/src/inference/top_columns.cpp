@@ -188,6 +188,24 @@ bool has_rows(const NeighbourTerm& term, Index m) {
 
 }  // namespace
 
+void values_at(const Bilinear& matrix, std::span<const std::int32_t> rows,
+               std::span<const std::int32_t> cols, std::span<double> values,
+               const Options& options) {
+    const Index m = matrix.left.rows;
+    const Index n = std::ssize(matrix.bias);
+    if (!has_shape(matrix, m, n) || rows.size() != values.size() || cols.size() != values.size())
+        throw std::invalid_argument("the arguments of values_at disagree in size");
+    const auto fill = [&](Index begin, Index end) {
+        for (Index e = begin; e < end; ++e) {
+            if (rows[e] < 0 || rows[e] >= m || cols[e] < 0 || cols[e] >= n)
+                throw std::out_of_range("a cell is outside the matrix");
+            values[e] = product_at(matrix, rows[e], cols[e]) + matrix.bias[cols[e]];
+        }
+    };
+    detail::Team(options.threads, options.heartbeat)
+        .for_ranges(std::ssize(values), 8192, static_cast<double>(16 + matrix.left.cols), fill);
+}
+
 void top_columns(const ColumnScores& scores, const Sketch* sketch, const Excluded& excluded,
                  Index count, std::span<std::int32_t> columns, std::span<double> values,
                  const Options& options) {
