@@ -185,8 +185,10 @@ def test_help_imports_nothing_heavy():
 
 
 def test_standard_input_to_standard_output():
-    done = run_process("-m", "fastsoftimpute", "impute", "-", "-q", input="n;a\né;7\nx;\n".encode())
-    assert (done.stdout.decode(), done.stderr) == ("n,a\né,7\nx,7\n", b"")
+    done = run_process(
+        "-m", "fastsoftimpute", "impute", "-", "-q", input="n;a\né;7\nx;\ny;7\n".encode()
+    )
+    assert (done.stdout.decode(), done.stderr) == ("n,a\né,7\nx,7\ny,7\n", b"")
 
 
 def test_threads_reach_the_libraries_and_pandas_is_not_imported():

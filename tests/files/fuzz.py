@@ -4,6 +4,7 @@ python -m tests.files.fuzz [--parser NAME] [--seconds 600] [--seed 0]
 """
 
 import argparse
+import faulthandler
 import gzip
 import io
 import random
@@ -106,6 +107,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    faulthandler.enable()
     end, faults = time.monotonic() + args.seconds, {}
     with tempfile.TemporaryDirectory() as folder:
         for done in count(1):

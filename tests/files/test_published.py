@@ -184,6 +184,12 @@ def test_matrix_market_signs(file):
             fsi.read_table(file(content.replace("+1.5", fault)))
 
 
+@pytest.mark.parametrize("rest", ["general\n0 0\n1\n", "symmetric\n1 3\n1\n2\n3\n"])
+def test_matrix_market_sizes_that_cannot_be(file, rest):
+    with pytest.raises(fsi.FileError, match="size line"):
+        fsi.read_table(file("%%MatrixMarket matrix array real " + rest))
+
+
 def test_named_columns_of_a_long_file(file):
     path = file("Title\n\nunit;when;y;on;x\n007;2020Q1;1,5;FALSE;a\n7;2020Q2;-9;TRUE;1\n")
     cells, _ = read_columns(path, ["Y", 1, "when", "on"], ids=["unit"], gaps=["-9"])

@@ -136,6 +136,7 @@ def test_symmetric_matrix_market(file):
     ("content", "options", "message"),
     [
         ("1,2,3\n1,3,4x\n2,2,5\n", {}, "line 2, column 3: the rating '4x'"),
+        ("1,2,3\n1,3,<4\n2,2,5\n", {}, "line 2, column 3: the rating '<4'"),
         ("1,2,4x\n1,3,4\n2,2,5\n", {}, "line 1, column 3: the rating '4x'"),
         ("1,2,3\n1,3\n2,2,5\n", {}, "line 2, column 3"),
         ("1,2,3\n,3,4\n", {}, "line 2, column 1: the user is missing"),

@@ -71,9 +71,7 @@ def add_model(parser: ArgumentParser) -> None:
         metavar="L",
         help="the penalty (default: by held-out error)",
     )
-    add(
-        "--method", choices=["soft", "unshrunk", "hard"], help="the estimate that is made at lambda"
-    )
+    add("--method", choices=["auto", "soft", "unshrunk", "hard"], help="the kind of estimate")
     add("--rank-max", type=at_least(0), metavar="R", help="a bound on the rank")
     add("--seed", type=at_least(0), metavar="N", help="for the choice of held-out cells")
     add_threads(group)

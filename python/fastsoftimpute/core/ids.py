@@ -141,7 +141,7 @@ def _number(ids: Any, name: str) -> tuple[Codes, Labels]:
     """Return codes and distinct labels, in any order, by the fastest way for the container."""
     if isinstance(ids, Coded):
         return _renumber(ids, name)
-    if isinstance(ids, np.ma.MaskedArray):
+    if "numpy.ma" in sys.modules and isinstance(ids, np.ma.MaskedArray):  # a slow import
         ids = ids.tolist()  # None where masked
     if len(getattr(ids, "shape", (0,))) != 1:
         raise ValueError(f"{name} must be one column of ids, but its shape is {ids.shape}")

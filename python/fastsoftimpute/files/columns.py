@@ -17,13 +17,15 @@ from .options import ReadOptions
 from .parquet import index_columns
 from .reading import naming, read_whole
 from .roles import is_row_names
-from .sheet import Column, Mask, Sheet, as_text, counted, in_batches, is_numeric, is_text, matches
+from .sheet import Column, Mask, Sheet, as_text, in_batches, is_numeric, is_text, matches
+from .wording import counted
 
 # Text that was meant as a number: $12, 12 %, 12 kg, >0.5, (4), 4-, inf, #DIV/0! and the like.
 _DRESSED_NUMBER = (
     r"^\s*([-+−(<>≤≥~]?\s?\p{Sc}?\s?[-−]?[.,]?\d[\d.,\s\x{a0}]*([-)*%]|\s?\p{Sc}|\s?[\pL°/²³]{1,5})?"
     r"|[-+]?(?i:inf|infinity)|#[A-Z/0]+[!?])\s*$"
 )
+_REMARKS = re.compile(r"\s*($|note|comment|remark|descr)", re.IGNORECASE)
 # "None" and "-" may well be categories, so text has fewer marks for a gap than numbers have.
 _TEXT_GAPS = "", "?", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"
 
@@ -34,35 +36,24 @@ def passed_through(sheet: Sheet, parsed: dict[int, Parsed]) -> dict[int, str]:
     whole = [j for j, x in parsed.items() if not np.any(x.values > np.floor(x.values))]
     codes = dict(zip(whole, in_batches(_are_codes, [columns[j] for j in whole]), strict=True))
     index, letters = index_columns(sheet.cells), sum(x.letters for x in parsed.values())
-    reasons = {}
-    for j, found in parsed.items():
-        name, column, kind = names[j].strip(), columns[j], columns[j].type
-        if names[j] in index or (j == 0 and sheet.has_header and is_row_names(name)):
-            reason: str | None = "row names"
-        elif found.letters == letters == len(column) > 0:  # such as the flats 1 b and 2 c
-            reason = "numbers with letters"
-        elif found.other.any() and not (is_text(column) or is_numeric(column)):
-            reason = (
-                None if pa.types.is_dictionary(kind) or kind == pa.bool_() else f"of type {kind}"
-            )
-        elif found.other.any() and is_text(column) and matches(column[:10_000], LIST).any():
-            reason = "lists"
-        elif found.other.any() and not is_meant_as_numbers(column, found):
-            reason = None
-        elif found.limits is not None and found.gaps.all() and np.isfinite(found.limits).any():
-            reason = "all under a limit"
-        elif (
-            sheet.has_header
-            and found.gaps.all()
-            and re.match(r"(?i)$|note|comment|remark|descr", name)
-        ):
-            reason = "empty"
-        else:
-            reason = (
-                "an id" if np.any(codes.get(j)) else label_kind(name, found.values, first=j == 0)
-            )
-        reasons.update({j: reason} if reason else {})
-    return reasons
+
+    def reason(j: int, name: str, column: Column, found: Parsed) -> str | None:
+        if name in index or (j == 0 and sheet.has_header and is_row_names(name)):
+            return "row names"
+        if found.letters == letters == len(column) > 0:  # such as the flats 1 b and 2 c
+            return "numbers with letters"
+        if found.other.any() and is_text(column) and matches(column[:10_000], LIST).any():
+            return "lists"
+        if found.other.any() and not is_meant_as_numbers(column, found):
+            levels = is_text(column) or pa.types.is_dictionary(column.type)
+            return None if levels or column.type == pa.bool_() else f"of type {column.type}"
+        if found.limits is not None and found.gaps.all() and np.isfinite(found.limits).any():
+            return "all under a limit"
+        if sheet.has_header and _REMARKS.match(name) and found.gaps.all():
+            return "empty"
+        return "an id" if j in codes and codes[j].any() else label_kind(name, found.values, j == 0)
+
+    return {j: why for j, x in parsed.items() if (why := reason(j, names[j], columns[j], x))}
 
 
 def _are_codes(cells: Column) -> Mask:

@@ -16,7 +16,8 @@ import pyarrow.csv
 from .layout import REMARK, SAMPLE_ROWS, Layout, Row, find_layout
 from .numbers import is_number
 from .options import ReadOptions
-from .sheet import FileError, Sheet, counted, fitting_length, in_batches, line_at, require_size
+from .sheet import FileError, Sheet, fitting_length, in_batches, line_at, require_size
+from .wording import counted
 from .writing import FORMULA
 
 # In order of preference: a file that splits evenly at semicolons and at commas has decimal commas.

@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.ids import Coded, Codes, Labels
-from ..core.ids import typed_like as typed_like
+from ..core.ids import Coded, Codes
 from .numbers import GAPS
 from .sheet import Column, Mask, as_mask, as_text, matches
 
@@ -78,10 +77,3 @@ def _are_integers(text: pa.Array) -> Mask:
     digits = pc.ascii_ltrim(text, "-")
     fits = pc.or_(pc.less(pc.binary_length(digits), 19), pc.less(digits, str(2**63)))
     return matches(text, _INTEGER) & as_mask(fits)
-
-
-def id_column(ids: Labels) -> pa.Array:
-    """Return ids for writing: as integers if all are, and otherwise as text."""
-    if ids.dtype == np.int64 or all(type(x) is int and abs(x) < 2**63 for x in ids):
-        return pa.array(ids, pa.int64())
-    return pa.array([str(x) for x in ids], pa.string())

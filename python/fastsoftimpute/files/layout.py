@@ -12,7 +12,8 @@ from ..core.labels import noun
 from . import roles
 from .numbers import GAPS, LIST, STATUS, is_number, rough_value
 from .options import ReadOptions
-from .sheet import FileError, NoRows, Sheet, as_text, counted
+from .sheet import FileError, NoRows, Sheet, as_text
+from .wording import counted
 
 SAMPLE_ROWS, SAMPLE_COLUMNS = 500, 100  # what is looked at to understand a file
 REMARK = re.compile(r"\s*([*#%!©]|//|(source|note|data from|last updated)[^:]*:)", re.IGNORECASE)

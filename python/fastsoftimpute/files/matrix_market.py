@@ -50,6 +50,8 @@ def read_matrix_market(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
         n_rows, n_columns, count = scipy.io.mminfo(io.BytesIO(body))[:3]
         shape: tuple[int, int] = (n_rows, n_columns) if wide else (count, 1)
         require_size(*shape, "check the size line, or use `fit` for a large sparse matrix")
+        if not n_rows or not n_columns or (n_rows != n_columns and "general" not in kind):
+            raise ValueError("its size line is impossible")  # and would crash SciPy
         if count > len(body) * 2:
             raise ValueError("its size line promises more entries than it has")
         with threadpool_limits(1 if options.n_threads == 1 else None):

@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -101,7 +102,9 @@ class Parsed:
     limits: Floats | None = None
 
     def __getitem__(self, rows: slice) -> "Parsed":
-        optional = (x if x is None else x[rows] for x in (self.plain, self.flagged, self.limits))
+        optional: Any = (
+            x if x is None else x[rows] for x in (self.plain, self.flagged, self.limits)
+        )
         return Parsed(self.values[rows], self.other[rows], *optional)
 
     @cached_property
@@ -121,8 +124,10 @@ class Parsed:
         return ~(self.observed | self.other)
 
 
-def parse(columns: Sequence[Column], mark: str, more_gaps: Sequence[str]) -> list[Parsed]:
-    """Read columns of any type as numbers, with the decimal mark given."""
+def parse(
+    columns: Sequence[Column], mark: str, more_gaps: Sequence[str], limits: bool = False
+) -> list[Parsed]:
+    """Read columns of any type as numbers. Without `limits`, "<0.2" is text like any other."""
     codes = [code for code in map(rough_value, more_gaps) if code is not None]  # such as -999
     gaps = [*GAPS, *(gap.strip().lower() for gap in more_gaps)]
 
@@ -130,7 +135,7 @@ def parse(columns: Sequence[Column], mark: str, more_gaps: Sequence[str]) -> lis
         if pa.types.is_decimal(cells.type):  # through text, which rounds correctly
             cells = cells.cast(pa.string()).cast(pa.float64())
         if is_text(cells):
-            found = _parse_text(cells, mark, gaps)
+            found = _parse_text(cells, mark, gaps, limits)
         elif is_numeric(cells) or pa.types.is_null(cells.type):
             values = np.asarray(cells.cast(pa.float64(), safe=False))
             found = Parsed(values, np.zeros(len(cells), bool))
@@ -146,12 +151,12 @@ def parse(columns: Sequence[Column], mark: str, more_gaps: Sequence[str]) -> lis
     return in_batches(parse_cells, columns)
 
 
-def _parse_text(cells: Column, mark: str, gaps: list[str]) -> Parsed:
+def _parse_text(cells: Column, mark: str, gaps: list[str], with_limits: bool) -> Parsed:
     text = pc.utf8_trim_whitespace(cells)
     text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(gaps)), None, text)
     if mark == "." and (values := as_plain_numbers(text)) is not None:
         return Parsed(np.asarray(values), np.zeros(len(text), bool), text)
-    bare = pc.replace_substring_regex(text, rf"^<\s*|{STATUS}", "")
+    bare = pc.replace_substring_regex(text, rf"^<\s*|{STATUS}" if with_limits else STATUS, "")
     plain = pc.if_else(matches(bare, _PATTERNS[mark]), bare, None)
     plain = pc.replace_substring_regex(plain, f"[{_GROUPERS[mark]}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")

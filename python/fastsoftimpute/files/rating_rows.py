@@ -21,7 +21,8 @@ from .numbers import as_plain_numbers, decimal_mark, parse, with_types
 from .options import ReadOptions
 from .reading import naming, read_bytes, read_parts, read_sheet
 from .roles import PARTS, Roles, role
-from .sheet import Column, FileError, Sheet, as_text, counted, is_numeric, is_text, listed, matches
+from .sheet import Column, FileError, Sheet, as_text, is_numeric, is_text, matches
+from .wording import counted, listed
 from .writing import Destination
 
 Columns = Sequence[str | int] | None
@@ -251,11 +252,11 @@ def _seconds(column: Column) -> Floats | None:
     """Return times as numbers, or None if one is missing or if 01/02/2024 can be read two ways."""
     if column.null_count:
         return None
-    if (is_numeric(column) or is_text(column)) and (plain := as_plain_numbers(column)) is not None:
-        return np.asarray(plain)
+    if is_numeric(column) or is_text(column):
+        plain = as_plain_numbers(column) or as_plain_numbers(pc.utf8_trim_whitespace(column))
+        if plain and np.isfinite(seconds := np.asarray(plain)).all():
+            return seconds
     text, readings = pc.utf8_trim_whitespace(as_text(column)), []
-    if (plain := as_plain_numbers(text)) is not None:
-        return np.asarray(plain)
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return np.asarray(np.divide(text.cast(pa.timestamp("ns", zone)).cast(pa.int64()), 1e9))

@@ -29,7 +29,8 @@ from .matrix_market import is_matrix_market, read_matrix_market
 from .netflix import is_netflix, read_netflix
 from .options import ReadOptions
 from .parquet import read_parquet
-from .sheet import FileError, NoRows, Sheet, as_mask, counted, is_blank, is_text, line_at
+from .sheet import FileError, NoRows, Sheet, as_mask, is_blank, is_text, line_at
+from .wording import counted
 from .workbook import read_workbook, require_extent
 
 # What is unpacked may be this much, plus so many times the packed bytes that it came from.

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from ..core.labels import label_kind, noun, words
 from .numbers import parse
-from .sheet import FileError, Sheet, as_text, listed, matches
+from .sheet import FileError, Sheet, as_text, matches
+from .wording import listed
 
 PARTS = "user", "item", "rating"
 _IDS = {

@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .wording import counted as counted
-from .wording import listed as listed
+from .wording import listed
 
 Mask = NDArray[np.bool_]
 Column = Any  # a pyarrow.ChunkedArray or Array

@@ -17,17 +17,8 @@ from .layout import find_footer
 from .numbers import Parsed, decimal_mark, parse, rounded_like, with_types
 from .options import ReadOptions
 from .reading import naming, read_whole
-from .sheet import (
-    Column,
-    FileError,
-    Sheet,
-    as_mask,
-    as_text,
-    counted,
-    in_batches,
-    is_blank,
-    is_text,
-)
+from .sheet import Column, FileError, Sheet, as_mask, as_text, in_batches, is_blank, is_text
+from .wording import counted
 from .writing import Destination
 
 Limits = Mapping[str, Any] | None
@@ -175,7 +166,7 @@ def read_table(
         mark = decimal_mark(sheet, [cells[j] for j in sorted(wanted)])
 
         def parsed_columns(part: Sheet, positions: Sequence[int]) -> dict[int, Parsed]:
-            found = parse(part.cells.select(positions).columns, mark, settings.gaps)
+            found = parse(part.cells.select(positions).columns, mark, settings.gaps, limits=True)
             return dict(zip(positions, found, strict=True))
 
         blank = sheet.blank_rows()

@@ -14,7 +14,8 @@ import pyarrow as pa
 from .layout import SAMPLE_ROWS, find_layout
 from .numbers import is_number
 from .options import ReadOptions
-from .sheet import FileError, Sheet, as_text, listed, require_size
+from .sheet import FileError, Sheet, as_text, require_size
+from .wording import listed
 
 _MAX_TEXT = 32_767  # in a cell
 _FIRST_DAY = datetime.date(1900, 3, 1)  # Excel has no earlier dates, or has them wrong
@@ -50,7 +51,8 @@ def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
             grids = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
     except calamine.CalamineError as error:
         raise FileError(
-            f"not a readable workbook ({error}); if it is an archive, unpack it"
+            f"this is an archive to unpack first, or a workbook that is damaged or past the limit "
+            f"on cells ({error})"
         ) from None
     if not names:
         raise FileError(
