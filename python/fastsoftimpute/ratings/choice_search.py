@@ -11,7 +11,7 @@ from .shortlists import WORTHWHILE, HeldOutLists, ListFold, Shortlists
 WORTH_DOUBLING = 5e-3  # the least relative gain for twice the rank, and twice the cost of a list
 DIMINISHING = 3  # the next doubling gains about this many times less
 MOST_RANK = 256
-WARM_SWEEPS = 4
+WARM_SWEEPS = 3
 MOST_MOVES = 3  # along one setting
 
 

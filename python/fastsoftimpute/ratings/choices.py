@@ -43,7 +43,7 @@ class ChoiceSettings(NamedTuple):
     """
 
     rank: int = 64
-    sweeps: int = 8
+    sweeps: int = 6
     penalty: float = 0.7
     background: float = 8.0
     exposure: float = 0.25
