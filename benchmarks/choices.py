@@ -34,9 +34,9 @@ class Contest(NamedTuple):
 
 
 CONTESTS = {
-    "lastfm": Contest(20, 50, {"rank": 32, "sweeps": 3, "penalty": 0.6, "exposure": 0.5}),
+    "lastfm": Contest(20, 50, {"rank": 32, "sweeps": 5, "background": 5, "neighbours": 0.3}),
     "ml-100k": Contest(2, 22, {"rank": 24, "sweeps": 4, "penalty": 0.9, "neighbours": 0}),
-    "ml-1m": Contest(1.5, 27, {"rank": 48, "sweeps": 6, "exposure": 0, "neighbours": 0}),
+    "ml-1m": Contest(2, 35, {"sweeps": 5, "penalty": 0.8, "exposure": 0, "neighbours": 0}),
     "groceries": Contest(1, 30, {"rank": 0, "neighbours": 1, "popularity": 2}),
     "citeulike_a": Contest(50, 30, {"rank": 0, "neighbours": 1, "popularity": 16}),
     "amazon_beauty": Contest(100, 120, {"rank": 0, "neighbours": 1, "popularity": 30}),

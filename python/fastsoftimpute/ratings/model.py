@@ -133,7 +133,7 @@ class Model:
         choice score lacks the neighbours' term.
         """
         unknown, cols = cols < 0, np.maximum(cols, 0)
-        values = self._main.at(vectors, rows, cols)
+        values = self._main.at(vectors, rows, cols, n_threads)
         if self.ratings is not None:
             *item, bias = self.ratings.average_item
             values[unknown] = bias + (vectors[rows[unknown], self._rating_part] * item).sum(axis=1)

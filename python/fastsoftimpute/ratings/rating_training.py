@@ -178,7 +178,7 @@ class _Training:
         run.run(LATER_SWEEPS)
         model = run.model()[0]
         if self.job.rank_max != len(model.user_spreads):
-            model = for_strangers(model, X, known[0].features)
+            model = for_strangers(model, X, known[0].features, self.job.n_threads)
         parts = model.solve_users(X, known[0], self.job.n_threads)
         assert plan.start is not None
         fit = replace(as_fit(model, parts, X, plan.start), lam=plan.lam)

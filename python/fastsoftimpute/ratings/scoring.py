@@ -12,8 +12,6 @@ from ..core.ids import Codes
 from ..core.incomplete import Incomplete
 from .regressions import Reals
 
-_BLOCK_NUMBERS = 2**15  # the rows that are gathered at once stay in cache
-
 
 class Bilinear(NamedTuple):
     """The value `vectors[u, part] @ items[j] + bias[j]`."""
@@ -22,13 +20,10 @@ class Bilinear(NamedTuple):
     items: Reals
     bias: Floats
 
-    def at(self, vectors: Floats, rows: Codes, cols: Codes) -> Floats:
-        values, users = self.bias[cols], vectors[:, self.part]
-        step = _BLOCK_NUMBERS // max(1, users.shape[1]) + 1
-        for start in range(0, len(rows), step):
-            block = slice(start, start + step)
-            values[block] += np.einsum("ij,ij->i", users[rows[block]], self.items[cols[block]])
-        return values
+    def at(self, vectors: Floats, rows: Codes, cols: Codes, n_threads: int | None) -> Floats:
+        cells = np.asarray(rows, np.int32, "C"), np.asarray(cols, np.int32, "C")
+        users = vectors[:, self.part]
+        return _core.bilinear_at(users, self.items, self.bias, *cells, as_threads(n_threads))
 
 
 class Neighbours(NamedTuple):
@@ -62,8 +57,8 @@ class Liking(NamedTuple):
     threshold: float
     scale: float
 
-    def chance(self, vectors: Floats, rows: Codes, cols: Codes) -> Floats:
-        margins = (self.rating.at(vectors, rows, cols) - self.threshold) / self.scale
+    def chance(self, vectors: Floats, rows: Codes, cols: Codes, n_threads: int | None) -> Floats:
+        margins = (self.rating.at(vectors, rows, cols, n_threads) - self.threshold) / self.scale
         return np.asarray(1 + np.tanh(margins / 2)) / 2
 
 

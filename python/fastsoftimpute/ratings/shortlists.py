@@ -26,6 +26,9 @@ ENOUGH_CHOICES, MOST_FOLDS = 4000, 5  # folds are used until they hold out so ma
 MOST_CHOICES, MOST_SCORES = 15_000, 100_000_000
 LEAST_USERS = 1000  # but of no fewer than this
 WORTHWHILE = 2e-3  # the least relative gain in nDCG that counts as one
+# Events that are held out at random often come from the same visit as ones that are kept, which
+# flatters the neighbours. Their weight is halved if that loses less than this share of the nDCG.
+FLATTERY = 0.01
 MOST_ROUNDS = 3  # of moves of the weights
 WEIGHTS = LEAST_POPULARITY, 100.0  # beyond these, a term is as good as absent or alone
 
@@ -95,14 +98,14 @@ class ListFold:
         rows, listed, cols = users.repeat(length), cols[users] >= 0, cols[users].ravel().clip(0)
         terms = np.array(
             [
-                model.first.at(vectors, rows, cols) - bias[cols],
+                model.first.at(vectors, rows, cols, threads) - bias[cols],
                 self.neighbours.sums(X, rows, cols, threads) / np.sqrt(row_counts(X).clip(1))[rows],
                 bias[cols] / max(settings.popularity, LEAST_POPULARITY),
             ],
             np.float32,
         )
         if gate is not None:
-            terms *= gate.chance(vectors, rows, cols)
+            terms *= gate.chance(vectors, rows, cols, threads)
         low_rank, near, popularity = terms.reshape(3, -1, length)
         low_rank[~listed] = -np.inf
         places = np.nonzero(hits[users])
@@ -155,10 +158,13 @@ class HeldOutLists:
         return settings, tried[settings]
 
     def simplified(self, lists: list[Shortlists], settings: ChoiceSettings) -> ChoiceSettings:
-        """Return the settings without the neighbours, if those gain nothing."""
-        without = settings._replace(neighbours=0.0)
-        gains = self.ndcg(lists, settings) > self.ndcg(lists, without) * (1 + WORTHWHILE)
-        return settings if gains else without
+        """Return the settings with none of the neighbours, or half, if that does as well."""
+        best = self.ndcg(lists, settings)
+        for share, loss in (0.0, WORTHWHILE), (0.5, FLATTERY):
+            simpler = settings._replace(neighbours=share * settings.neighbours)
+            if self.ndcg(lists, simpler) >= best * (1 - loss):
+                return simpler
+        return settings
 
     def against_popularity(
         self, lists: list[Shortlists], settings: ChoiceSettings

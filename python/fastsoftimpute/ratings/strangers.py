@@ -20,11 +20,14 @@ from .scoring import Bilinear
 STANDARD_ERRORS = 3  # by which the differences must exceed chance
 
 
-def for_strangers(model: VariationalRatings, X: Incomplete, features: Floats) -> VariationalRatings:
+def for_strangers(
+    model: VariationalRatings, X: Incomplete, features: Floats, n_threads: int | None
+) -> VariationalRatings:
     """Add that factor, if the ratings `X`, by users with these `features`, call for it."""
     if features.shape[1]:
         parts = with_ones(features) @ model.cold_users - model.origin
-        errors = X.values - Bilinear(slice(None), model.items, model.bias).at(parts, X.rows, X.cols)
+        ratings = Bilinear(slice(None), model.items, model.bias)
+        errors = X.values - ratings.at(parts, X.rows, X.cols, n_threads)
     else:
         errors = X.values - model.bias[X.cols]
     counts, sums = X.sum_across([np.bincount(X.cols, x, X.shape[1]) for x in (None, errors)])
