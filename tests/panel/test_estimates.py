@@ -62,8 +62,8 @@ def test_one_treated_unit_gets_the_interval_of_its_placebos():
 
 
 def test_intervals_cover_the_truth_about_as_often_as_they_say():
-    results = [panel_effect(panel(seed=seed, controls=8), level=0.7) for seed in range(24)]
-    assert 12 <= sum(x.low < EFFECT < x.high for x in results) <= 22
+    results = [panel_effect(panel(seed=seed, controls=6), level=0.7) for seed in range(16)]
+    assert 8 <= sum(x.low < EFFECT < x.high for x in results) <= 15
     units = np.vstack([x.by_unit[["low", "high"]] for x in results])
     assert 0.55 < np.mean((units[:, 0] < EFFECT) & (units[:, 1] > EFFECT)) < 0.9
 

@@ -9,8 +9,9 @@ from .cells import Mask, any_in, linked
 from .design import Design
 
 MANY_TREATED = 20  # from here on, the treated units themselves show how the estimate varies
-FOLDS = 20
-FINE_FOLDS, MOST_CELLS_FOR_FINE = 40, 30_000  # a steadier jackknife, where it is cheap
+FOLDS, LEAST_FOLDS = 20, 5
+PERIODS_IN_ALL_FOLDS = 4000  # a fold costs the cube of the periods, so a long panel gets fewer
+MOST_CELLS_FOR_FINE = 30_000  # twice the folds steady the jackknife, where that is cheap
 MOST_TRAINING = 2000  # units; a fold of a larger panel is a random sample
 ENOUGH_PLACEBOS = 400
 
@@ -52,12 +53,13 @@ def make_folds(design: Design, training: Mask, seed: int) -> list[Fold]:
     """
     units = len(design.units)
     useful = any_in(design.visible[:, any_in(design.targets, 0)], 1)
+    count = int(np.clip(PERIODS_IN_ALL_FOLDS // len(design.periods), LEAST_FOLDS, FOLDS))
     if is_sampled(training):
         rng, size = np.random.default_rng(seed), units * MOST_TRAINING // training.sum()
-        samples = [rng.permutation(units) < size for _ in range(FOLDS)]
+        samples = [rng.permutation(units) < size for _ in range(count)]
     else:
         fine = len(design.cases) >= MANY_TREATED and design.outcome.size <= MOST_CELLS_FOR_FINE
-        count = min(FINE_FOLDS if fine else FOLDS, useful.sum())
+        count = min(2 * count if fine else count, useful.sum())
         groups = np.empty(units, int)  # dealt in turn, so that each has its share of each kind
         groups[np.lexsort([design.targets.any(axis=1), ~useful])] = np.arange(units) % count
         samples = [groups != group for group in range(count if count > 1 else 0)]

@@ -65,8 +65,10 @@ class Training:
         """Return the model with these moments of the residuals, and any level for a unit."""
         # The size is the mean variance about a unit's own level.
         size = max((covariance.trace() - covariance.sum() / len(mean)) / len(mean), JITTER)
-        covariance = covariance + size * (FLAT + JITTER * np.eye(len(mean)))
-        gaussian = Gaussian(self.effects + self.scale * mean, self.scale**2 * covariance)
+        covariance = covariance + size * FLAT
+        covariance.flat[:: len(mean) + 1] += size * JITTER
+        covariance *= self.scale**2
+        gaussian = Gaussian(self.effects + self.scale * mean, covariance)
         return Model(gaussian, self.periods, self.n_threads)
 
     @cached_property
