@@ -73,9 +73,8 @@ def test_the_same_ratings_give_a_new_user_the_same_predictions():
 
 def test_ratings_in_other_units_give_the_same_model():
     model = fsi.Recommender(n_threads=3).fit(USERS, ITEMS, 1e6 + 100 * STARS)
-    assert_allclose(
-        (model.predict(USERS, ITEMS) - 1e6) / 100, fitted().predict(USERS, ITEMS), atol=0.01
-    )
+    # Rounding can change where the rough solves on the way stop.
+    assert rms((model.predict(USERS, ITEMS) - 1e6) / 100 - fitted().predict(USERS, ITEMS)) < 0.005
 
 
 @pytest.mark.parametrize("lam", ["auto", 6.0])
@@ -108,7 +107,7 @@ def test_a_stranger_is_taken_for_one_of_the_items_raters():
 
 def test_lists_hold_items_that_are_both_chosen_and_liked():
     model = fitted()
-    worth = 1 / (1 + np.exp(-2 * (TRUTH - 3))) * (TRUTH > STARS.mean())
+    worth = 1 / (1 + np.exp(-2 * (TRUTH - 3))) * (STARS.mean() < TRUTH)
     popular = np.argsort(-np.where(RATED, -1, RATED.sum(0)), axis=1)[model.users_, :10]
     ours, theirs = (
         worth[model.users_[:, None], x].mean() for x in (model.recommend().items, popular)

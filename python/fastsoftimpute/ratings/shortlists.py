@@ -26,9 +26,6 @@ ENOUGH_CHOICES, MOST_FOLDS = 4000, 5  # folds are used until they hold out so ma
 MOST_CHOICES, MOST_SCORES = 15_000, 100_000_000
 LEAST_USERS = 1000  # but of no fewer than this
 WORTHWHILE = 2e-3  # the least relative gain in nDCG that counts as one
-# Events that are held out at random often come from the same visit as ones that are kept, which
-# flatters the neighbours. Their weight is halved if that loses less than this share of the nDCG.
-FLATTERY = 0.01
 MOST_ROUNDS = 3  # of moves of the weights
 WEIGHTS = LEAST_POPULARITY, 100.0  # beyond these, a term is as good as absent or alone
 
@@ -158,13 +155,10 @@ class HeldOutLists:
         return settings, tried[settings]
 
     def simplified(self, lists: list[Shortlists], settings: ChoiceSettings) -> ChoiceSettings:
-        """Return the settings with none of the neighbours, or half, if that does as well."""
-        best = self.ndcg(lists, settings)
-        for share, loss in (0.0, WORTHWHILE), (0.5, FLATTERY):
-            simpler = settings._replace(neighbours=share * settings.neighbours)
-            if self.ndcg(lists, simpler) >= best * (1 - loss):
-                return simpler
-        return settings
+        """Return the settings without the neighbours, if those gain nothing."""
+        without = settings._replace(neighbours=0.0)
+        gains = self.ndcg(lists, settings) > self.ndcg(lists, without) * (1 + WORTHWHILE)
+        return settings if gains else without
 
     def against_popularity(
         self, lists: list[Shortlists], settings: ChoiceSettings
