@@ -203,6 +203,7 @@ def mids(options: argparse.Namespace) -> None:
 def speed(options: argparse.Namespace) -> None:
     """Twenty draws, with the fit, beside mice at its defaults."""
     scale = TIMED_DRAWS / options.mice_draws
+    our_draws(simulated("linear", 0), 1, options)  # the imports are no part of it
 
     def measure(name: str) -> list[object]:
         truth = mixed_tables.read(options.data, name)

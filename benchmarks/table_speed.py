@@ -13,20 +13,17 @@ from .mixed_tables import LARGE, coded, decoded, random_gaps, relative_error
 from .timing import ENOUGH_SECONDS, duration, print_table, timed
 from .workloads import Array, Unavailable, rows_or_skips
 
-TREES = 100  # missForest's default
 COLUMNS = 50
 
 
 def fill(table: object, threads: int, enough: float = ENOUGH_SECONDS) -> tuple[float, object]:
+    fsi.SoftImputer(n_threads=threads).fit_transform(tall_table(200))  # leaves the imports out
     return timed(lambda: fsi.SoftImputer(n_threads=threads).fit_transform(table), enough)
 
 
 def forests(options: argparse.Namespace) -> None:
     """Mixed tables of 2,000 rows or more, with a fifth of the cells hidden."""
-    runs = {
-        "missforest": ({"ntree": options.trees}, TREES / options.trees),
-        "miceforest": ({"iterations": options.iterations}, 1),
-    }
+    runs = {"missforest": {}, "miceforest": {"iterations": options.iterations}}
 
     def measure(name: str) -> list[object]:
         truth = mixed_tables.read(options.data, name)
@@ -35,7 +32,7 @@ def forests(options: argparse.Namespace) -> None:
         ours, filled = fill(table, options.threads)
         row = [duration(ours), f"{relative_error(truth, hidden, filled):.3f}"]
         arrays = dict(zip(("table", "levels"), coded(table), strict=True))
-        for peer, (settings, scale) in runs.items():
+        for peer, settings in runs.items():
             try:
                 answer = peers.Peers(options.peers, options.threads, 0).run(
                     peer, arrays, **settings
@@ -43,16 +40,13 @@ def forests(options: argparse.Namespace) -> None:
             except Unavailable as reason:
                 row += [f"skipped: {reason}", "", ""]
                 continue
-            seconds = scale * float(answer["seconds"])
+            seconds = float(answer["seconds"])
             error = relative_error(truth, hidden, decoded(answer["filled"], table))
             row += [duration(seconds), f"{seconds / ours:.0f}", f"{error:.3f}"]
         return row
 
-    forest = "missForest"
-    if options.trees != TREES:
-        forest += f" ({options.trees} trees timed, times {TREES / options.trees:g})"
     mice = f"miceforest ({options.iterations} iterations)"
-    header = ["Table", "Ours", "Error", forest, "Ratio", "Error", mice, "Ratio", "Error"]
+    header = ["Table", "Ours", "Error", "missForest", "Ratio", "Error", mice, "Ratio", "Error"]
     print_table("Time and relative error", header, rows_or_skips(options.tables, measure))
 
 
@@ -83,7 +77,7 @@ def tall_table(rows: int) -> Array:
 
 
 def measure_tall(rows: int, threads: int) -> tuple[float, float]:
-    fill(tall_table(200), threads, 0)  # the imports are no part of it
+    fill(tall_table(200), threads, 0)  # the imports' memory is no part of it
     before, table = memory.resident(), tall_table(rows)
     seconds, _ = fill(table, threads, 0)
     return seconds, (memory.resident(peak=True) - before) / table.nbytes
@@ -108,7 +102,6 @@ if __name__ == "__main__":
     peers.add_options(parser)
     add = parser.add_argument
     add("--tables", type=lambda x: x.split(","), default=LARGE, help="for the forests")
-    add("--trees", type=int, default=TREES, help="grow so many of missForest's trees, and scale")
     add("--iterations", type=int, default=2, help="of miceforest")
     add("--rows", type=int, default=1_000_000, help="of the tall table")
     sections.run(parser, [forests, wide, tall])

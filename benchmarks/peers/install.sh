@@ -56,8 +56,8 @@ for peer; do
         pip_install implicit
         record "the makers' wheel"
         ;;
-    miceforest)
-        pip_install miceforest
+    miceforest) # It calls a private method that LightGBM 4.7 changed.
+        pip_install miceforest "lightgbm<4.7"
         record "on LightGBM's wheel"
         ;;
     r) r_install softImpute ;;
