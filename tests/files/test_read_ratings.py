@@ -176,6 +176,11 @@ def test_counts_that_are_as_wide_as_the_ratings_are_no_rating(file):
     assert "1 title row skipped" in ratings.notes
 
 
+@pytest.mark.parametrize("header", ["", "user,item\n", "# made, today\nuser,item\n"])
+def test_a_tag_is_no_remark(file, header):
+    assert ids(fsi.read_ratings(file(header + "#news,a\n*b*,c\n")).users) == ["#news", "*b*"]
+
+
 def test_quotes_after_backslashes():
     ratings = fsi.read_ratings(AWKWARD / "backslash_quotes.csv")
     assert rows(ratings)[:2] == [(1, "0100000001", 5), (1, '0100000002"', 3)]

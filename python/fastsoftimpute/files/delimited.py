@@ -16,7 +16,7 @@ import pyarrow.csv
 from .layout import REMARK, SAMPLE_ROWS, Layout, Row, find_layout
 from .numbers import is_number
 from .options import ReadOptions
-from .sheet import FileError, Sheet, fitting_length, in_batches, line_at, require_size
+from .sheet import MAX_CELLS, FileError, Sheet, fitting_length, in_batches, line_at, require_size
 from .wording import counted
 from .writing import FORMULA
 
@@ -35,22 +35,24 @@ def read_delimited(
         data = data.rstrip(b"\r\n\x1a") + b"\n"
     separator = options.separator or _choose_separator(_head(data))
     data, dialect, misquoted = _respelt(data, separator, quote)
-    total, line = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)), options.skip + 1
-    total += data.count(b"\r") if total == 1 else 0  # as old Macs end lines
-    top = 0
+    line, top = options.skip + 1, 0
+
+    def total() -> int:
+        return max(data.count(b"\n"), data.count(b"\r"))
+
     if layout is None:
         rows = _first_rows(_head(data), dialect)
         layout = find_layout(rows, total, options, wide)
         line += sum(1 + len(re.findall(_LINE_END, "".join(row))) for row in rows[: layout.start])
         top = _past_lines(data, layout.header)
     # Quotes do no harm above the table, or here and there between separators that need none.
-    allowed = 0 if separator in ",; " else total
-    if misquoted is not None and data.count(quote.encode(), top) > allowed:
+    if misquoted and data.count(quote.encode(), top) > (0 if separator in ",; " else total()):
         raise FileError(
             f"line {options.skip + misquoted}: a quote is unclosed or misplaced;"
             " close it, write it twice if it belongs to the cell, or pass a title with --skip"
         )
-    require_size(total, layout.width, "split the file")
+    if len(data) * layout.width > MAX_CELLS:
+        require_size(total(), layout.width, "split the file")
     body = memoryview(data)[_past_lines(data, line - options.skip - 1) :]
     cells, odd = _parse(body, dialect, layout.width, options.n_threads != 1)
     cells, remarks, faulty = _with_odd_rows(cells, odd, dialect, layout.names)

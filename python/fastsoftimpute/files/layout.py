@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -36,8 +37,10 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(rows: list[Row], total: int, options: ReadOptions, wide: bool) -> Layout:
-    """Understand the first of `total` rows. Only a `wide` table can have numbers for names."""
+def find_layout(
+    rows: list[Row], total: Callable[[], int], options: ReadOptions, wide: bool
+) -> Layout:
+    """Understand the first of `total()` rows. Only a `wide` table can have numbers for names."""
     if not any(cell.strip() for row in rows for cell in row):
         raise NoRows("the file is empty")
     sample = _Sample(rows, options, wide)
@@ -64,7 +67,7 @@ def find_footer(sheet: Sheet) -> int:
     size = len(sheet.cells)
     if sheet.is_data_only or sheet.cells.num_columns == 1:
         return size
-    first = max(size - 200, 0)
+    first = max(size - 100, 0)
     columns = [as_text(x[first:]).fill_null("") for x in sheet.cells.columns[:SAMPLE_COLUMNS]]
     rows = list(map(list, zip(*(column.to_pylist() for column in columns), strict=True)))
     tail = _Sample(rows, ReadOptions(), True)
@@ -113,10 +116,15 @@ class _Sample:
         body = [x for i, x in enumerate(self.kinds) if len(rows[i]) == self.width]
         counts = enumerate(map(Counter, zip(*body, strict=True)))
         self.numeric = [j for j, n in counts if 3 * n[_NUMBER] >= max(n[_WORD], 1)]
+        if not self.numeric:  # among words alone, a tag such as #news starts a record
+            tags = [len(row) == self.width and all(row) and row[0][1:2] != " " for row in rows]
+            self.remarks = [
+                remark and not tag for remark, tag in zip(self.remarks, tags, strict=True)
+            ]
         self.words = [self.words_among_numbers(i) for i in range(len(rows))]
 
     def kind(self, cell: str) -> str:
-        cell = _STATUS.sub("", cell.strip())
+        cell = _STATUS.sub("", cell.strip()) if " " in cell else cell.strip()
         if cell.lower() in self.gaps:
             return _GAP if cell else _BLANK
         return _NUMBER if is_number(cell) or _NUMERIC.match(cell) else _WORD
@@ -194,11 +202,11 @@ class _Sample:
         counts = not self.wide and len(kinds) != len(self.kinds[-1].replace(_BLANK, ""))
         return odd and (counts or kinds.count(_WORD) >= kinds.count(_NUMBER))
 
-    def past_extra_headers(self, at: int, total: int) -> int:
+    def past_extra_headers(self, at: int, total: Callable[[], int]) -> int:
         """Return the first row after the header and any rows of units or descriptions."""
         counts = [x.strip() for x in self.rows[at - 1] if x.strip()] if at else []
         if counts and all(x.isdecimal() and len(x) < 12 for x in counts):
-            extra = total - at - 1 - int(counts[0])  # if it gives the number of records first
+            extra = total() - at - 1 - int(counts[0])  # if it gives the number of records first
             if str(extra) in counts[2:]:
                 return min(at + 1 + extra, len(self.rows))
         worded = [i for i in range(at + 1, self.longest_run()) if self.words[i]]
@@ -210,10 +218,10 @@ class _Sample:
         first = not "".join(self.kinds[at + 1 : worded[0]]).strip() or len(worded) > 1
         return worded[-1] + 1 if first and clean and len(words) > bool(label) else at + 1
 
-    def counts_rows(self, i: int, total: int) -> bool:
+    def counts_rows(self, i: int, total: Callable[[], int]) -> bool:
         """Return whether row i gives the numbers of users, of items and of the rows under it."""
-        size, below = total - i - 1, [rough_value(x) or 0 for x in self.below(i, 2)]
-        return self.rows[i][2:] == [str(size)] and len(below) > 3 and size > max(below)
+        own, *below = [rough_value(x) or 0 for x in self.below(i - 1, 2)] or [0]
+        return self.width == 3 and len(below) > 3 and own > max(below) and own == total() - i - 1
 
     def aligned(self, i: int) -> Row:
         """Return row i, with the corner that R leaves out, or less a # or "Data:" before it."""

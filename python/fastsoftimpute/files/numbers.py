@@ -25,6 +25,7 @@ STATUS = r"\s+[(\[]?[bcdefnprsuz]{1,3}[)\]]?$"
 _GAP_WITH_STATUS = r"^:\s*@?[a-zA-Z]{1,3}$"
 LIST = r"^\s*-?\d[\d.eE+-]*((\s*[;|]\s*-?\d[\d.eE+-]*)+|(,\s*\d+){2,})\s*$"
 
+_ALL_PLACES = 15  # a column with so many decimals was not rounded
 _SPACERS = " \u00a0\u202f\u2009'’"
 _GROUPERS = {".": "," + _SPACERS, ",": "." + _SPACERS}
 # The syntax that Python's re and Arrow's RE2 share. Digits may be grouped in threes.
@@ -177,18 +178,19 @@ def as_plain_numbers(text: Column) -> Column | None:
     return None
 
 
-def rounded_like(observed: Floats, fills: Floats) -> Floats:
+def round_like(observed: Floats, fills: Floats) -> None:
     """Round each column of `fills` to the fewest decimal places that hold the values observed."""
-    result, waiting = fills.copy(), np.flatnonzero(~np.isnan(observed).all(axis=0))
-    for places in range(15):
-        fitting = waiting
-        for rows in (observed[:20], observed):  # the first few rule most columns out
+    places = np.zeros(observed.shape[1], int)
+    for rows in np.array_split(observed, observed.size // 100_000 + 1):
+        loose = np.flatnonzero(places < _ALL_PLACES)
+        while len(loose):
+            part, scale = rows[:, loose], 10.0 ** places[loose]
             with np.errstate(all="ignore"):
-                part = rows[:, fitting]
-                fitting = fitting[~np.any(np.abs(part.round(places) - part) > 0, axis=0)]
-        result[:, fitting] = fills[:, fitting].round(places) + 0.0  # not -0.0
-        waiting = np.setdiff1d(waiting, fitting)
-    return result
+                loose = loose[np.any(np.abs(np.rint(part * scale) / scale - part) > 0, axis=0)]
+            places[loose] += 1
+            loose = loose[places[loose] < _ALL_PLACES]
+    for j in np.flatnonzero((places < _ALL_PLACES) & ~np.isnan(observed).all(axis=0)):
+        fills[:, j] = fills[:, j].round(places[j]) + 0.0  # not -0.0
 
 
 def with_types(sheet: Sheet, left: Container[int] = ()) -> pa.Table:

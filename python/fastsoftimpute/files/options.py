@@ -17,7 +17,7 @@ class ReadOptions:
         gaps: More texts that stand for a missing number.
         sheet: The name of a workbook's sheet.
         encoding: The name of a Python codec.
-        n_threads: 1 reads on the calling thread. Any other number uses PyArrow's pool.
+        n_threads: 1 reads on one thread. Any other number uses as many as PyArrow's pool has.
     """
 
     separator: str | None = None

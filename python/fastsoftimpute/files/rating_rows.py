@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -131,19 +132,22 @@ def read_ratings(
                 sheet = sheet.without(gaps)
             elif unused := [x for j, x in enumerate(titles) if j not in chosen and not columns]:
                 notes.append(f"no ratings in {listed(unused)}; if there are, give {_USAGE}")
-            users.append(_ids(sheet, chosen[0], "user", guessed=not columns))
-            items.append(_ids(sheet, chosen[1], "item", guessed=not columns))
-            times.append(_times(sheet, roles, chosen, time))
+            with ThreadPoolExecutor(1 if settings.n_threads == 1 else pa.cpu_count()) as pool:
+                jobs = [pool.submit(_ids, sheet, chosen[k], PARTS[k], not columns) for k in (0, 1)]
+                when = pool.submit(_times, sheet, roles, chosen, time)
+            users.append(jobs[0].result())
+            items.append(jobs[1].result())
+            times.append(when.result())
         notes += sheet.notes
     notes += [f"{counted(unrated, 'row')} without a rating left out"] if unrated else []
     timed = [found for found in times if found is not None]
     return Ratings(
         merged(users, text_ids),
         merged(items, text_ids),
-        np.concatenate(values) if values else None,
+        _joined(values) if values else None,
         names,
         list(dict.fromkeys(notes)),
-        *((np.concatenate([x for x, _ in timed]), timed[0][1]) if len(timed) == len(times) else ()),
+        *((_joined([x for x, _ in timed]), timed[0][1]) if len(timed) == len(times) else ()),
     )
 
 
@@ -177,6 +181,10 @@ def read_pairs(
         cells = cells.rename_columns([named.get(j, title) for j, title in enumerate(titles)])
     names = [titles[j] for j in chosen]
     return Pairs(users, items, names, sheet.notes, replace(sheet, cells=cells))
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 and parts[0].flags.writeable else np.concatenate(parts)
 
 
 def _choose(roles: Roles, columns: Columns) -> list[int]:

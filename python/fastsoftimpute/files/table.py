@@ -14,7 +14,7 @@ from ..core.arrays import Floats, as_floats
 from ..core.atomic import FilePath
 from .columns import is_meant_as_numbers, passed_through, require_numbers, with_gaps
 from .layout import find_footer
-from .numbers import Parsed, decimal_mark, parse, rounded_like, with_types
+from .numbers import Parsed, decimal_mark, parse, round_like, with_types
 from .options import ReadOptions
 from .reading import naming, read_whole
 from .sheet import Column, FileError, Sheet, as_mask, as_text, in_batches, is_blank, is_text
@@ -108,17 +108,17 @@ class Table:
         return pa.table(columns, cells.column_names, metadata=cells.schema.metadata)
 
     def _rounded(self, given: dict[str, Column], below: Mapping[str, Any]) -> Floats:
-        exact = np.array(
-            [given.get(name, x) for name, x in zip(self.columns, self.values.T, strict=True)], float
-        )
-        result = rounded_like(self.values, exact.reshape(-1, len(self.values)).T)
+        result = self.values.copy("F")
         for k, name in enumerate(self.columns):
-            if name in below or name in self.limits:
+            result[:, k] = given.get(name, result[:, k])
+        round_like(self.values, result)
+        for k, name in enumerate(self.columns):
+            if name in given and (name in below or name in self.limits):
                 least = np.nanmin(self.values[:, k], initial=np.inf)
                 stated = least if isinstance(below.get(name), str) else below.get(name, np.nan)
                 limit = np.fmin(self.limits.get(name, np.nan), stated)
                 crossed = (result[:, k] >= limit) | ((result[:, k] == 0) & (limit > 0))
-                under = np.minimum(exact[k], np.nextafter(limit, -np.inf))
+                under = np.minimum(given[name], np.nextafter(limit, -np.inf))
                 for i in np.flatnonzero(crossed & np.isnan(self.values[:, k])):
                     result[i, k] = _TWO_DIGITS_DOWN.create_decimal(str(under[i]))
         return result

@@ -77,7 +77,7 @@ def read_workbook(data: bytes, options: ReadOptions, wide: bool) -> Sheet:
         if grid
         else []
     )
-    layout = find_layout(sample, len(grid), options, wide)
+    layout = find_layout(sample, lambda: len(grid), options, wide)
     columns = [_as_column(cells, mark) for cells in zip(*grid[layout.start :], strict=True)]
     return Sheet(
         cells=pa.table(columns, layout.names or [""] * layout.width),
