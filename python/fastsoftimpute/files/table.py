@@ -170,7 +170,8 @@ def read_table(
             return dict(zip(positions, found, strict=True))
 
         blank = sheet.blank_rows()
-        lines = as_mask(pc.is_null(cells[0])) & (sheet.separator is not None)  # and no rows
+        # In text, a blank line is null, and a row of bare separators is not.
+        lines = as_mask(pc.is_null(cells[0])) & (sheet.separator is not None)
         footer = (np.arange(len(blank)) >= find_footer(sheet)) & ~blank
         body = sheet.without(blank | footer)
         parsed, cells = parsed_columns(body, sorted(wanted)), body.cells.columns
