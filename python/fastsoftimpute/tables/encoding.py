@@ -117,6 +117,7 @@ class Encoding:
             constant[empty] = settings.fill_empty
         shift, skewed, logged = skewness(numbers)
         logged &= settings.automatic and bool(settings.scale)
+        logged |= skewed & bool(limits)
         for j, limit in limits.items():  # what has a detection limit is an amount
             if least[j] > 0 and not (limit <= 0).any():
                 logged[j] = skewed[j] = True

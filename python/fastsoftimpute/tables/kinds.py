@@ -18,8 +18,8 @@ _DATE = re.compile(
 _EDGE_COLUMNS = 100
 # A column is skewed from this gain in log likelihood a cell, which a log-normal has at σ = 0.4.
 _SKEWED_GAIN = 0.1
-# It is modelled in logs from this gain and this σ. All skewed columns are, if at least three and
-# half of the numbers gain this much, as in a panel of sizes: columns that go together need one scale.
+# It is modelled in logs from this gain and this σ. All skewed columns are, if three and half of the
+# numbers gain this much, as in a panel of sizes: columns that go together need one scale.
 _ALONE_GAIN, _ALONE_SPREAD, _TOGETHER_GAIN = 1.0, 1.7, 0.5
 _LEAST_CELLS, _MOST_ZEROS = 5, 0.1
 

@@ -22,6 +22,9 @@ constexpr Index contested_share = 6;
 constexpr double prediction_weight = 4;
 // A donor's number is moved if the predictions differ by this many residual standard deviations.
 constexpr double least_move = 0.25;
+// It moves along the slope of the values on the predictions among this share of the donors, and at
+// least this many, since that of a skewed column is steeper in its tail.
+constexpr Index slope_share = 12, least_slope_donors = 20;
 
 class Stream {
 public:
@@ -107,6 +110,11 @@ public:
         keys_.clear();
         for (const std::int32_t i : on.donors) keys_.emplace_back(key(on, i), i);
         std::ranges::sort(keys_, {}, &Key::first);
+        sums_.assign(1, Eigen::Array4d::Zero());
+        for (const auto& [x, i] : on.size == 1 ? std::span(keys_) : std::span<Key>()) {
+            const double y = centred_(on.column.start, i);
+            sums_.emplace_back(sums_.back() + Eigen::Array4d(x, y, x * x, x * y));
+        }
         for (const std::int32_t i : on.gaps) {
             const double limit = rows_.upper.data == nullptr
                                      ? std::numeric_limits<double>::quiet_NaN()
@@ -116,7 +124,9 @@ public:
             if (on.size == 1 && (std::isfinite(limit) || std::ssize(keys_) < least_donors)) {
                 draw_normal(on, i, std::fmin(limit, on.column.high));
             } else if (!keys_.empty()) {
-                donor = take(on, i, find_donor(on, i));
+                const Index at =
+                    std::ranges::lower_bound(keys_, key(on, i), {}, &Key::first) - keys_.begin();
+                donor = take(on, i, find_donor(on, i, at), at);
             }
         }
     }
@@ -141,12 +151,26 @@ private:
         return 1e3 * static_cast<double>(level) + top + noise;
     }
 
-    std::int32_t find_donor(const Regression& on, Index i) {
+    // The first and the number of the donors around the place `at`.
+    std::pair<Index, Index> window(Index at, Index wanted) const {
         const Index count = std::ssize(keys_);
-        const Index at =
-            std::ranges::lower_bound(keys_, key(on, i), {}, &Key::first) - keys_.begin();
-        const Index width = std::min(count, std::clamp(count / window_share, narrowest, widest));
-        const Index first = std::clamp<Index>(at - width / 2, 0, count - width);
+        const Index width = std::min(count, wanted);
+        return {std::clamp<Index>(at - width / 2, 0, count - width), width};
+    }
+
+    // Least squares, with a prior of 1 ± 2.
+    double slope(const Regression& on, Index at) const {
+        const auto [first, width] =
+            window(at, std::max<Index>(std::ssize(keys_) / slope_share, least_slope_donors));
+        const Eigen::Array4d sum = sums_[first + width] - sums_[first];
+        const double mean = sum[0] / static_cast<double>(width);
+        const double prior = on.spread * on.spread / 4;
+        return (sum[3] - mean * sum[1] + prior) / (sum[2] - mean * sum[0] + prior);
+    }
+
+    std::int32_t find_donor(const Regression& on, Index i, Index at) {
+        const auto [first, width] =
+            window(at, std::clamp<Index>(std::ssize(keys_) / window_share, narrowest, widest));
         const auto own = centred_.col(i);
         double least = std::numeric_limits<double>::infinity();
         std::int32_t best = keys_[first].second;
@@ -163,17 +187,16 @@ private:
     }
 
     // Returns the donor, or −1 if its value was moved. One on a bound belongs to a pile, and stays.
-    std::int32_t take(const Regression& on, Index i, std::int32_t donor) {
+    std::int32_t take(const Regression& on, Index i, std::int32_t donor, Index at) {
         const DrawnColumn& column = on.column;
         centred_.col(i).segment(column.start, on.size) =
             centred_.col(donor).segment(column.start, on.size);
-        const double move = predicted_(0, i) - predicted_(0, donor);
+        const double difference = predicted_(0, i) - predicted_(0, donor);
+        if (on.size > 1 || std::abs(difference) < least_move * on.spread) return donor;
+        const double move = slope(on, at) * difference;
         const double given = rows_.values(donor, column.start);
         const auto inside = [&](double x) { return column.low < x && x < column.high; };
-        if (on.size > 1 || std::abs(move) < least_move * on.spread || !inside(given) ||
-            !inside(given + move)) {
-            return donor;
-        }
+        if (!inside(given) || !inside(given + move)) return donor;
         centred_(column.start, i) += move;
         return -1;
     }
@@ -192,6 +215,7 @@ private:
     Stream stream_;
     Small centred_, predicted_;  // a column for each row
     std::vector<Key> keys_;
+    std::vector<Eigen::Array4d> sums_;  // running, over the keys x and their values y: x, y, x², xy
     std::vector<std::int32_t> donors_;
 };
 
