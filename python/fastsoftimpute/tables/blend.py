@@ -1,26 +1,31 @@
 """The models that suit a table, and the mix of them that predicts its hidden cells best."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Indices
 from .boosting import MOST_CELLS, Boosted, fit_boosted
 from .curves import Variables
+from .estimation import cycles
 from .folds import Holdout
-from .gaussians import Normal, NormalFit, cycles, fit_normal, fit_transposed
-from .low_rank import LowRank, LowRankFit
-from .settings import Settings
+from .gaussians import Normal, NormalFit, fit_normal, fit_transposed
+from .low_rank import LowRank, LowRankFit, fit_low_rank
+from .settings import Settings, side_by_side
 
 Model = LowRank | Normal | Boosted
 
 # What a step of EM may cost, in processor cycles: for a Gaussian at all; for one on the longer
-# side; for one with curves, or with logs; and for all columns' features of trees.
-MOST_CYCLES, _LONG_SIDE_CYCLES, _CURVES_CYCLES, _TREES_CYCLES = 3e9, 5e7, 3e7, 3e10
+# side; for one with curves; and for all columns' features of trees.
+MOST_CYCLES, _LONG_SIDE_CYCLES, _CURVES_CYCLES, _TREES_CYCLES = 3e9, 5e7, 6e7, 3e10
 # The transposed model fills a row by a regression on all the fitted rows.
 _MOST_REGRESSION_CYCLES = 5e10
-_CURVES, _LEAST_CURVES_ROWS = 2, 50
+# With more rows, trees find the curves as well, and sooner.
+_CURVES, _CURVES_ROWS = 2, range(50, 2000)
+_MOST_CELLS_APART = 1_000_000
 _SHARES = 10  # A model's weight is a whole number of tenths.
 
 
@@ -46,68 +51,83 @@ class Blend:
 
 
 class Choice(NamedTuple):
-    """The blend, its predictions of hidden cells, each model's error, and the plain Gaussian."""
+    """The blend, its predictions of hidden cells, each model's error, and two of the fits."""
 
     blend: Blend
     predicted: Floats
     errors: dict[str, float]
+    low_rank: LowRankFit
     plain: NormalFit | None
 
 
-def choose(holdout: Holdout, low_rank: LowRankFit, settings: Settings) -> Choice:
-    found: dict[str, tuple[Model, Floats]] = {}
-    plain = None
-    if settings.automatic and holdout.folds:
-        plain = _add_gaussians(holdout, low_rank, settings, found)
+def choose(holdout: Holdout, settings: Settings) -> Choice:
+    encoding = holdout.encoding
+    table = holdout.table[:, encoding.modelled[encoding.owners]]
+    free = settings.automatic and bool(holdout.folds)
+    transposed = free and _suits_transposed(table)
+    budget = _LONG_SIDE_CYCLES if transposed else MOST_CYCLES
+    variables = _variables(holdout, table, budget) if free else {}
+
+    # A small table's fits are too short to share, so each takes a thread of its own.
+    apart = bool(variables) and table.size < _MOST_CELLS_APART
+    own = settings.with_one_thread() if apart else settings
+    tasks: list[Callable[[], Any]] = [partial(fit_low_rank, holdout, own, rough=bool(variables))]
+    tasks += [partial(fit_normal, holdout, x, own) for x in variables.values()]
+    low_rank, *fits = side_by_side(lambda task: task(), tasks, settings.n_threads if apart else 1)
+    normals: dict[str, NormalFit] = dict(zip(variables, fits, strict=True))
+
+    found: dict[str, tuple[Model, Floats]] = {k: (x.model, x.predicted) for k, x in normals.items()}
+    if transposed:
+        found["transposed gaussian"] = fit_transposed(holdout, low_rank.model.fit, settings)
+    if normals and len(columns := _columns_for_trees(holdout, table)):
+        name = min(normals, key=lambda name: holdout.error(normals[name].predicted))
+        boosted, predicted = fit_boosted(holdout, normals[name], columns, settings)
+        if boosted.forests:
+            found[f"{name} {'and' if 'with' in name else 'with'} trees"] = boosted, predicted
     if holdout.upper is None or not found:  # it knows nothing of limits
         found[settings.low_rank_method] = low_rank.model, low_rank.predicted
+
     names, shares, errors = list(found), np.ones(1), {}
     if holdout.folds:
         errors = {name: holdout.error(predicted) for name, (_, predicted) in found.items()}
         shares = _shares(holdout, np.array([holdout.clip(x) for _, x in found.values()]))
     weights = {names[k]: float(shares[k]) for k in np.argsort(-shares, kind="stable") if shares[k]}
     predicted = np.asarray(sum(weight * found[name][1] for name, weight in weights.items()))
-    return Choice(Blend({x: found[x][0] for x in weights}, weights), predicted, errors, plain)
+    blend = Blend({name: found[name][0] for name in weights}, weights)
+    return Choice(blend, predicted, errors, low_rank, normals.get("gaussian"))
 
 
-def _add_gaussians(
-    holdout: Holdout,
-    low_rank: LowRankFit,
-    settings: Settings,
-    found: dict[str, tuple[Model, Floats]],
-) -> NormalFit | None:
-    """Add those that are affordable to `found`, and return the plain one."""
-    encoding, folds = holdout.encoding, len(holdout.folds)
-    table = holdout.table[:, encoding.modelled[encoding.owners]]
-    (rows, width), cost = table.shape, cycles(table)
+def _suits_transposed(table: Floats) -> bool:
+    rows, width = table.shape
     regressions = np.count_nonzero(~np.isnan(table)) * rows**2 / 16
-    if rows < width and cycles(table.T) < MOST_CYCLES and regressions < _MOST_REGRESSION_CYCLES:
-        found["transposed gaussian"] = fit_transposed(holdout, low_rank.model.fit, settings)
-    if cost * folds > (_LONG_SIDE_CYCLES if found else MOST_CYCLES):
-        return None
-    plain = best = fit_normal(holdout, Variables.of(encoding, holdout.table), settings)
-    found["gaussian"], name = (plain.model, plain.predicted), "gaussian"
-    if holdout.upper is not None or encoding.modelled.sum() < 2:
-        return plain
+    return bool(
+        rows < width and regressions < _MOST_REGRESSION_CYCLES and cycles(table.T) < MOST_CYCLES
+    )
 
-    per_term = 1 + _CURVES * encoding.numeric.sum() / width
-    curved = cycles(table, per_term) * folds < _CURVES_CYCLES and rows >= _LEAST_CURVES_ROWS
-    variables = Variables.of(encoding, holdout.table, logs=True, curves=_CURVES * curved)
-    if variables.logs or variables.curves:
-        other = fit_normal(holdout, variables, settings)
-        other_name = "gaussian with curves" if variables.curves else "gaussian with logs"
-        found[other_name] = other.model, other.predicted
-        if holdout.error(other.predicted) < holdout.error(plain.predicted):
-            best, name = other, other_name
 
-    # A complete table is fitted for the sake of later ones, whose gaps may lie anywhere.
-    gaps = np.isnan(holdout.table[:, encoding.starts[:-1]]).any(axis=0) & encoding.modelled
+def _variables(holdout: Holdout, table: Floats, budget: float) -> dict[str, Variables]:
+    """Return those of each Gaussian over the columns that is affordable, by its name."""
+    encoding, folds, (rows, width) = holdout.encoding, len(holdout.folds), table.shape
+    if cycles(table) * folds > budget:
+        return {}
+    found = {"gaussian": Variables.of(encoding, holdout.table)}
+    if holdout.upper is None and encoding.modelled.sum() > 1:
+        per_term = 1 + _CURVES * encoding.numeric.sum() / width
+        curved = rows in _CURVES_ROWS and cycles(table, per_term) * folds < _CURVES_CYCLES
+        other = Variables.of(encoding, holdout.table, logs=True, curves=_CURVES * curved)
+        if other.logs or other.curves:
+            found["gaussian with curves" if other.curves else "gaussian with logs"] = other
+    return found
+
+
+def _columns_for_trees(holdout: Holdout, table: Floats) -> Indices:
+    """Return those with gaps; or all of a complete table, which is fitted for later ones."""
+    encoding = holdout.encoding
+    gaps = (holdout.counts < len(table)) & encoding.modelled
     columns = np.flatnonzero(gaps if gaps.any() else encoding.modelled)
-    if len(columns) * cost * min(1, MOST_CELLS / rows) < _TREES_CYCLES:
-        boosted, predicted = fit_boosted(holdout, best, columns, settings)
-        if boosted.forests:
-            found[f"{name} {'and' if 'with' in name else 'with'} trees"] = boosted, predicted
-    return plain
+    cost = len(columns) * cycles(table[:MOST_CELLS])
+    useful = holdout.upper is None and encoding.modelled.sum() > 1
+    return columns if useful and cost < _TREES_CYCLES else columns[:0]
 
 
 def _shares(holdout: Holdout, predictions: Floats) -> Floats:

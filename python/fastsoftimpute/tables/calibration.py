@@ -18,6 +18,7 @@ LEVELS = np.array([NormalDist().cdf(z) for z in SCORES])
 # A column with fewer hidden cells, or in a wider table, takes the shape of all columns' errors, and
 # a size that is drawn towards theirs by this many cells.
 _OWN_CELLS, _OWN_COLUMNS, _PRIOR_CELLS = 80, 500, 10
+_DOUBT = 0.6
 _LEAST_SPREAD, _LEAST_WIDENING = 1e-12, 0.25
 
 
@@ -76,6 +77,9 @@ class Calibration:
         usual = sizes.sum() / masses.sum() if sizes.any() else 1.0
         factors = (sizes + _PRIOR_CELLS * usual) / (masses + _PRIOR_CELLS)
         ratios /= factors[cols]
+        # A size that few cells gave is itself uncertain, and the models were chosen on those cells.
+        effective = masses**2 / (np.bincount(cols, weights**2, count) + _LEAST_SPREAD)
+        factors *= 1 + _DOUBT / np.sqrt(effective + _PRIOR_CELLS)
         quantiles, shapes = [_quantiles(ratios, weights)], np.zeros(count, np.intp)
         for j in np.flatnonzero((masses >= _OWN_CELLS) & (count <= _OWN_COLUMNS)).tolist():
             shapes[j] = len(quantiles)

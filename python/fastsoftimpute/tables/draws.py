@@ -13,18 +13,18 @@ import numpy as np
 from .. import _core
 from ..core.arrays import Floats, as_count
 from ..core.threads import serial_blas
-from ..methods.gaussian import Gaussian, fit_gaussian
+from ..methods.gaussian import Gaussian
 from .blend import MOST_CYCLES
 from .curves import Variables
+from .estimation import Estimator, cycles, unit_prior
 from .frames import Table
-from .gaussians import cycles, unit_prior
 from .model import Rows, TableModel
 from .settings import side_by_side
 
 Drawer = Callable[[np.random.Generator], Floats]
 
-_SWEEPS = 3
-_TOL, _STEPS = 0.05, 12
+_SWEEPS = 2
+_CENTRE_EFFORT, _DRAW_EFFORT = (0.05, 60), (0.05, 12)  # EM's tolerance and most steps
 # The prior that predicts best would pull a regression's slopes towards 0, so the draws' prior has
 # at most this share of the rows' weight, unless those are few for the variables.
 _PRIOR_SHARE, _PRIOR_ROWS = 0.002, 20
@@ -85,9 +85,8 @@ def _chained(
     prior, weight = unit_prior(table), normal.prior_weight if normal else width / 2
     weight = min(weight, max(_PRIOR_SHARE * count, weight * _PRIOR_ROWS * width / count))
     start = normal.gaussian if normal else None
-    centre = fit_gaussian(
-        table, prior, weight, upper=limits, start=start, tol=_TOL, n_threads=n_threads
-    )
+    estimator = Estimator(table, limits, encoding.owners[variables.sources])
+    centre = estimator.fit(prior, weight, start, _CENTRE_EFFORT, n_threads)
 
     columns = np.flatnonzero(encoding.modelled & np.isnan(terms).any(axis=0)[encoding.starts[:-1]])
     firsts = np.searchsorted(variables.terms, encoding.starts[columns])
@@ -97,13 +96,7 @@ def _chained(
 
     def draw(rng: np.random.Generator) -> Floats:
         weights = np.bincount(rng.integers(count, size=count), minlength=count).astype(np.float64)
-        options: dict[str, Any] = {
-            "weights": weights,
-            "upper": limits,
-            "tol": _TOL,
-            "max_iter": _STEPS,
-        }
-        gaussian = fit_gaussian(table, prior, weight, start=centre, n_threads=1, **options)
+        gaussian = estimator.fit(prior, weight, centre, _DRAW_EFFORT, 1, weights)
         order = rng.permutation(len(columns))
         drawn, donors = _core.draw_gaps(
             *(table, limits, weights, gaussian.mean, gaussian.covariance),

@@ -6,16 +6,17 @@ which pulls the fills towards the mean. EM keeps the fills' own covariance, and 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Floats
 from ..core.fit import Fit
 from ..methods.fold_in import FoldIn
-from ..methods.gaussian import Gaussian, fit_gaussian
+from ..methods.gaussian import Gaussian
 from ..selection.search import Patience, Search, geometric, vertex
 from .curves import Variables
+from .estimation import Estimator, unit_prior
 from .folds import Holdout
 from .low_rank import LowRank
 from .settings import Settings
@@ -24,8 +25,8 @@ from .settings import Settings
 # error has fallen by less than the share _FLAT.
 _FIRST_WEIGHT, _STEP, _FLAT = 1.5, 0.25, 2e-3
 _LEAST_SHARE = 1e-7  # of the rows' weight. Below it, rounding would spoil the covariance.
-_SEARCH_TOL, _SEARCH_STEPS = 0.1, 14
-_FINAL_TOL, _FINAL_STEPS = 0.03, 40
+# EM's tolerance and most steps, in the search and in the final fit.
+_ROUGH, _FINE = (0.1, 14), (0.03, 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,36 +76,28 @@ class _Fitted(NamedTuple):
     predicted: Floats
 
 
-def cycles(table: Floats, per_term: float = 1.0) -> float:
-    """Return the rough cost of a step of EM, with this many variables for each term."""
-    width = per_term * table.shape[1]
-    gaps = per_term * np.count_nonzero(np.isnan(table), axis=1) + 0.05 * width
-    size = np.minimum(gaps, width - gaps)
-    return float(np.sum(size**2 * (3 + size / 8) + width * (10 + width / 6)) + 2 * width**3)
-
-
-def unit_prior(variables: Floats) -> Floats:
-    """Return a covariance without correlations, on the scale of the table."""
-    return np.eye(variables.shape[1]) * float(np.nanmean(np.square(variables)))
-
-
 def fit_normal(holdout: Holdout, variables: Variables, settings: Settings) -> NormalFit:
     """Fit a Gaussian whose observations are the rows."""
     table, threads = variables.from_terms(holdout.table), settings.n_threads
     upper = None if holdout.upper is None else variables.from_terms(holdout.upper)
     prior = unit_prior(table)
-    rests = [variables.from_terms(holdout.without(fold)) for fold in holdout.folds]
+    owners = holdout.encoding.owners[variables.sources]
+    rests = [
+        Estimator(variables.from_terms(holdout.without(x)), upper, owners) for x in holdout.folds
+    ]
 
     def fit(weight: float, k: int, start: Gaussian | None) -> _Fitted:
         fold = holdout.folds[k]
-        gaussian = _rough_fit(rests[k], prior, weight, upper, start, threads)
+        gaussian = rests[k].fit(prior, weight, start, _ROUGH, threads)
         rows, places = np.unique(fold.term_rows, return_inverse=True)
         limits = None if holdout.upper is None else holdout.upper[rows]
-        found = Normal(variables, gaussian, weight).predict_from(rests[k][rows], limits, threads)
+        found = Normal(variables, gaussian, weight).predict_from(
+            rests[k].table[rows], limits, threads
+        )
         return _Fitted(gaussian, found[places, fold.terms])
 
     weight, best = _search(holdout, fit, table.shape, settings)
-    gaussian = _final_fit(table, prior, weight, upper, best[0].gaussian, threads)
+    gaussian = Estimator(table, upper, owners).fit(prior, weight, best[0].gaussian, _FINE, threads)
     return NormalFit(
         Normal(variables, gaussian, weight),
         [Normal(variables, x.gaussian, weight) for x in best],
@@ -125,7 +118,8 @@ def fit_transposed(holdout: Holdout, like: Fit, settings: Settings) -> tuple[Low
 
     table = turned(holdout.table)
     upper = None if holdout.upper is None else turned(holdout.upper)
-    rests, unit = [turned(holdout.without(fold)) for fold in holdout.folds], unit_prior(table)
+    unit, owners = unit_prior(table), np.arange(table.shape[1])
+    rests = [Estimator(turned(holdout.without(fold)), upper, owners) for fold in holdout.folds]
 
     def prior(weight: float) -> Floats:
         # Centring made each column's observed cells sum to 0, which says nothing of its gaps. A
@@ -135,12 +129,14 @@ def fit_transposed(holdout: Holdout, like: Fit, settings: Settings) -> tuple[Low
     def fit(weight: float, k: int, start: Gaussian | None) -> _Fitted:
         fold = holdout.folds[k]
         start = start or Gaussian(np.zeros(len(unit)), unit + unit[0, 0])
-        gaussian = _rough_fit(rests[k], prior(weight), weight, upper, start, threads)
-        found = gaussian.condition(rests[k], upper=upper, n_threads=threads).means
+        gaussian = rests[k].fit(prior(weight), weight, start, _ROUGH, threads)
+        found = gaussian.condition(rests[k].table, upper=upper, n_threads=threads).means
         return _Fitted(gaussian, found[places[fold.terms], fold.term_rows])
 
     weight, best = _search(holdout, fit, table.shape, settings)
-    gaussian = _final_fit(table, prior(weight), weight, upper, best[0].gaussian, threads)
+    gaussian = Estimator(table, upper, owners).fit(
+        prior(weight), weight, best[0].gaussian, _FINE, threads
+    )
     basis = np.zeros(holdout.table.shape[::-1])
     basis[modelled] = gaussian.condition(table, upper=upper, n_threads=threads).means
     center = basis.mean(axis=1)
@@ -156,25 +152,6 @@ def fit_transposed(holdout: Holdout, like: Fit, settings: Settings) -> tuple[Low
     size = len(unit)
     factors = replace(like, u=np.zeros((0, size)), d=np.ones(size), v=basis, col_offsets=center)
     return LowRank(factors, fold_in), np.concatenate([x.predicted for x in best])
-
-
-def _rough_fit(
-    table: Floats,
-    prior: Floats,
-    weight: float,
-    upper: Floats | None,
-    start: Gaussian | None,
-    n_threads: int | None,
-    tol: float = _SEARCH_TOL,
-    steps: int = _SEARCH_STEPS,
-) -> Gaussian:
-    return fit_gaussian(
-        table, prior, weight, upper=upper, start=start, tol=tol, max_iter=steps, n_threads=n_threads
-    )
-
-
-def _final_fit(*arguments: Any) -> Gaussian:
-    return _rough_fit(*arguments, tol=_FINAL_TOL, steps=_FINAL_STEPS)
 
 
 def _search(

@@ -16,7 +16,7 @@ from ..core.solve import lambda_max, minimise
 from ..methods.fold_in import FoldIn
 from ..methods.refine import refine
 from ..path.table import Path, describe_fits
-from ..selection.search import Patience, Search, Trial, vertex
+from ..selection.search import Patience, Search, Trial, geometric, vertex
 from ..selection.settings import Method
 from .folds import Fold, Holdout
 from .settings import Settings
@@ -35,6 +35,8 @@ PATIENCE, FLAT = 2, 2e-3
 RANKS_PER_STEP = 3
 # Predictions settle long before the duality gap closes.
 TOL, MAX_ITER = 1e-2, 200
+# A rough search takes longer steps to a looser tolerance, and ends when one gains little.
+ROUGH_STEP, ROUGH_TOL, ROUGH_FLAT = 0.4, 5e-2, 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +98,11 @@ class _Training:
         return _Fitted(soft, fit, found + self.means)
 
 
-def fit_low_rank(holdout: Holdout, settings: Settings) -> LowRankFit:
-    """Fit the whole table, at the given λ or at the one that predicts the hidden cells best."""
+def fit_low_rank(holdout: Holdout, settings: Settings, rough: bool) -> LowRankFit:
+    """Fit the whole table, at the given λ or at the one that predicts the hidden cells best.
+
+    A `rough` search suits a table for which the fit will at most have a share in a blend.
+    """
     method, encoding, rows = settings.low_rank_method, holdout.encoding, len(holdout.table)
     whole = Incomplete(holdout.table, n_threads=settings.n_threads)
     whole.scaling = Scaling(np.zeros(rows), encoding.center, np.ones(rows), encoding.scale)
@@ -105,7 +110,7 @@ def fit_low_rank(holdout: Holdout, settings: Settings) -> LowRankFit:
     point = _Point(1.0 if isinstance(settings.lam, str) else settings.lam, settings.rank_max)
     start, table, stopped, predicted = None, [], False, np.zeros(0)
     if holdout.folds:
-        search, stopped = _search(holdout, whole, settings)
+        search, stopped = _search(holdout, whole, settings, rough)
         point, start = search.best.candidate, search.best.models[0].soft
         table = sorted(search.table, key=lambda row: -row["lam"])
         predicted = np.concatenate([x.predicted for x in search.best.models])
@@ -119,7 +124,7 @@ def fit_low_rank(holdout: Holdout, settings: Settings) -> LowRankFit:
 
 
 def _search(
-    holdout: Holdout, whole: Incomplete, settings: Settings
+    holdout: Holdout, whole: Incomplete, settings: Settings, rough: bool
 ) -> tuple[Search[_Point, _Fitted], bool]:
     """Return the search, and whether the error ended it."""
     method, rank_max, threads = settings.low_rank_method, settings.rank_max, settings.n_threads
@@ -127,7 +132,12 @@ def _search(
     tops = [lambda_max(fold.X, n_threads=threads) / fold.lam_factor for fold in folds]
     # A little above every rank-0 threshold, so that the first point is the column means.
     top = 1.001 * max(lambda_max(whole, n_threads=threads), *tops)
-    options = {"tol": TOL, "max_iter": MAX_ITER, "seed": settings.seed, "n_threads": threads}
+    options = {
+        "tol": ROUGH_TOL if rough else TOL,
+        "max_iter": MAX_ITER,
+        "seed": settings.seed,
+        "n_threads": threads,
+    }
     trained = sum(fold.X.nnz for fold in folds)
     search: Search[_Point, _Fitted] = Search(
         folds,
@@ -141,10 +151,13 @@ def _search(
         before, now = ([0] + [row["rank"] for row in search.table])[-2:]
         return bool(now > before or now == full)
 
-    stop = Patience(PATIENCE, FLAT, FLAT)
+    stop = Patience(1, ROUGH_FLAT) if rough else Patience(PATIENCE, FLAT, FLAT)
     if method != "soft":
         stop = Patience(PATIENCE, FLAT, counts=gains_rank)
-    stopped = search.run(_descent(search, top, method, rank_max, full), stop, settings.progress)
+    points = _descent(search, top, method, rank_max, full)
+    if rough:
+        points = (_Point(lam, None) for lam in geometric(top, ROUGH_STEP, LEAST_RATIO))
+    stopped = search.run(points, stop, settings.progress)
     for point in _between(search, method):
         search.visit(point, search.best)
     return search, stopped

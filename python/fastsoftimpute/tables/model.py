@@ -22,7 +22,6 @@ from .calibration import Calibration
 from .encoding import Encoding
 from .folds import Holdout
 from .frames import Table, listing
-from .low_rank import fit_low_rank
 from .report import Census, TableReport, describe_columns, measure
 from .settings import Settings, side_by_side
 from .summaries import as_level
@@ -94,8 +93,8 @@ class TableModel:
         holdout = Holdout(encoding, terms, upper, [])
         if settings.lam == "auto":
             holdout = Holdout.of(encoding, terms, upper, rng)
-        low_rank = fit_low_rank(holdout, settings)
-        choice = choose(holdout, low_rank, settings)
+        choice = choose(holdout, settings)
+        low_rank = choice.low_rank
 
         census, calibration, heldout = Census.of(encoding, table.values), None, None
         if holdout.folds:

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, get_args
 
@@ -63,6 +63,9 @@ class Settings:
     @cached_property
     def seed(self) -> int:
         return as_seed(self.random_state)
+
+    def with_one_thread(self) -> "Settings":
+        return replace(self, n_threads=1, random_state=self.seed, progress=self.progress or False)
 
 
 def side_by_side(

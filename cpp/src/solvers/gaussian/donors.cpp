@@ -1,6 +1,7 @@
 #include "fastsoftimpute/donors.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -15,11 +16,11 @@ namespace {
 
 constexpr Index least_donors = 8;
 // A gap looks at a window of donors around its prediction: this share of them, within these ends.
-constexpr Index window_share = 25, narrowest = 8, widest = 96;
+constexpr Index window_share = 16, narrowest = 12, widest = 120;
 // It draws one in this many of them and takes the one most like its own row, which brings in what
-// the linear prediction misses. The predictions' own distance counts this many times.
-constexpr Index contested_share = 6;
-constexpr double prediction_weight = 4;
+// the linear prediction misses. Their predictions of the column count, times this.
+constexpr Index contested_share = 5;
+constexpr double prediction_weight = 2;
 // A donor's number is moved if the predictions differ by this many residual standard deviations.
 constexpr double least_move = 0.25;
 // It moves along the slope of the values on the predictions among this share of the donors, and at
@@ -81,7 +82,10 @@ public:
           stream_(seed),
           centred_(Eigen::Map<const Small>(start.data, start.cols, start.rows).colwise() -
                    normal.mean),
-          donors_(start.rows * columns, -1) {}
+          traits_(Eigen::MatrixXf::Zero((start.cols + 3) / 4 * 4, start.rows)),
+          donors_(start.rows * columns, -1) {
+        traits_.topRows(start.cols) = centred_.cast<float>();
+    }
 
     Regression regression(const DrawnColumn& column, Index number) const {
         const Index size = column.stop - column.start;
@@ -107,6 +111,8 @@ public:
 
     void redraw(const Regression& on) {
         predicted_ = times(context_, on.coefficients, centred_);
+        auto traits = traits_.middleRows(on.column.start, on.size);
+        traits = (prediction_weight * predicted_.topRows(on.size)).cast<float>();
         keys_.clear();
         for (const std::int32_t i : on.donors) keys_.emplace_back(key(on, i), i);
         std::ranges::sort(keys_, {}, &Key::first);
@@ -124,11 +130,11 @@ public:
             if (on.size == 1 && (std::isfinite(limit) || std::ssize(keys_) < least_donors)) {
                 draw_normal(on, i, std::fmin(limit, on.column.high));
             } else if (!keys_.empty()) {
-                const Index at =
-                    std::ranges::lower_bound(keys_, key(on, i), {}, &Key::first) - keys_.begin();
-                donor = take(on, i, find_donor(on, i, at), at);
+                const Index at = place(key(on, i));
+                donor = take(on, i, find_donor(i, at), at);
             }
         }
+        traits = centred_.middleRows(on.column.start, on.size).cast<float>();
     }
 
     Draw result() && {
@@ -151,6 +157,15 @@ private:
         return 1e3 * static_cast<double>(level) + top + noise;
     }
 
+    // A binary search without branches, which could not be predicted.
+    Index place(double wanted) const {
+        Index at = 0;
+        for (Index left = std::ssize(keys_); left > 1; left -= left / 2) {
+            at += left / 2 * static_cast<Index>(keys_[at + left / 2 - 1].first < wanted);
+        }
+        return at + static_cast<Index>(keys_[at].first < wanted);
+    }
+
     // The first and the number of the donors around the place `at`.
     std::pair<Index, Index> window(Index at, Index wanted) const {
         const Index count = std::ssize(keys_);
@@ -158,32 +173,36 @@ private:
         return {std::clamp<Index>(at - width / 2, 0, count - width), width};
     }
 
-    // Least squares, with a prior of 1 ± 2.
-    double slope(const Regression& on, Index at) const {
+    // How far the value follows a change in the prediction. The slope is the local one, by least
+    // squares with a prior of 1 ± 2, over a stretch as long as the donors', and 1 beyond it.
+    double follow(const Regression& on, Index at, double change) const {
         const auto [first, width] =
             window(at, std::max<Index>(std::ssize(keys_) / slope_share, least_slope_donors));
         const Eigen::Array4d sum = sums_[first + width] - sums_[first];
         const double mean = sum[0] / static_cast<double>(width);
         const double prior = on.spread * on.spread / 4;
-        return (sum[3] - mean * sum[1] + prior) / (sum[2] - mean * sum[0] + prior);
+        const double slope = (sum[3] - mean * sum[1] + prior) / (sum[2] - mean * sum[0] + prior);
+        const double stretch = keys_[first + width - 1].first - keys_[first].first;
+        return change + (slope - 1) * std::clamp(change, -stretch, stretch);
     }
 
-    std::int32_t find_donor(const Regression& on, Index i, Index at) {
+    std::int32_t find_donor(Index i, Index at) {
         const auto [first, width] =
             window(at, std::clamp<Index>(std::ssize(keys_) / window_share, narrowest, widest));
-        const auto own = centred_.col(i);
-        double least = std::numeric_limits<double>::infinity();
-        std::int32_t best = keys_[first].second;
+        const float* own = &traits_(0, i);
+        // A distance's bits sort as it does, so the least key names the best without a branch.
+        auto best = std::numeric_limits<std::uint64_t>::max();
         for (Index t = 0; t < std::max<Index>(1, width / contested_share); ++t) {
             const std::int32_t d = keys_[first + stream_.below(width)].second;
-            const auto difference = centred_.col(d) - own;
-            const double distance =
-                difference.squaredNorm() -
-                difference.segment(on.column.start, on.size).squaredNorm() +
-                prediction_weight * (predicted_.col(d) - predicted_.col(i)).squaredNorm();
-            if (distance < least) std::tie(least, best) = std::pair(distance, d);
+            const float* other = &traits_(0, d);
+            Eigen::Array4f sum = Eigen::Array4f::Zero();
+            for (Index k = 0; k < traits_.rows(); k += 4) {
+                sum += (Eigen::Array4f::Map(own + k) - Eigen::Array4f::Map(other + k)).square();
+            }
+            const std::uint64_t distance = std::bit_cast<std::uint32_t>(sum.sum());
+            best = std::min(best, distance << 32U | static_cast<std::uint32_t>(d));
         }
-        return best;
+        return static_cast<std::int32_t>(best & 0x7fffffffU);
     }
 
     // Returns the donor, or −1 if its value was moved. One on a bound belongs to a pile, and stays.
@@ -193,7 +212,7 @@ private:
             centred_.col(donor).segment(column.start, on.size);
         const double difference = predicted_(0, i) - predicted_(0, donor);
         if (on.size > 1 || std::abs(difference) < least_move * on.spread) return donor;
-        const double move = slope(on, at) * difference;
+        const double move = follow(on, at, difference);
         const double given = rows_.values(donor, column.start);
         const auto inside = [&](double x) { return column.low < x && x < column.high; };
         if (!inside(given) || !inside(given + move)) return donor;
@@ -214,6 +233,7 @@ private:
     Index columns_;
     Stream stream_;
     Small centred_, predicted_;  // a column for each row
+    Eigen::MatrixXf traits_;     // what rows are compared by, padded
     std::vector<Key> keys_;
     std::vector<Eigen::Array4d> sums_;  // running, over the keys x and their values y: x, y, x², xy
     std::vector<std::int32_t> donors_;
