@@ -32,14 +32,14 @@ def test_categories_are_filled_and_numbers_keep_their_digits(folder):
 
 
 def test_a_saved_imputer_fills_a_new_file(folder, tmp_path, capsys):
-    new = pd.read_csv(PENGUINS).iloc[[3, 8], ::-1].assign(ring=["a", None])
+    new = pd.read_csv(PENGUINS).iloc[[3, 8, 0], ::-1].assign(ring=["a", None, "b"])
     new.to_csv(tmp_path / "new.csv", index=False)
     model = "--model", folder / "model.fsi"
     assert impute(tmp_path / "new.csv", *model, "-o", tmp_path / "out.csv", "--json") == 0
     assert json.loads(capsys.readouterr().out)["filled"] == 6
     filled = pd.read_csv(tmp_path / "out.csv")
     assert list(filled) == list(new)
-    assert filled["sex"].tolist() == pd.read_csv(folder / "filled.csv")["sex"][[3, 8]].tolist()
+    assert filled["sex"].tolist() == pd.read_csv(folder / "filled.csv")["sex"][[3, 8, 0]].tolist()
     new.drop(columns="island").to_csv(tmp_path / "new.csv", index=False)
     assert impute(tmp_path / "new.csv", *model) != 0
     assert "'island'" in capsys.readouterr().err

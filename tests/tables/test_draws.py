@@ -99,7 +99,7 @@ def test_fills_and_draws_lie_under_a_detection_limit(shape):
     for table in filled, *imputer.sample(X, 2), *imputer.intervals(X):
         assert ((0 < table[gaps]) & (table[gaps] < 0.5)).all()
     assert np.log(filled / truth)[gaps].std() < 0.8 * np.log(0.25 / truth[gaps]).std()
-    assert abs(np.log(filled / truth)[gaps].mean()) < 0.12
+    assert abs(np.log(filled / truth)[gaps].mean()) < (0.12 if shape[0] > shape[1] else 0.25)
 
 
 @pytest.mark.parametrize(

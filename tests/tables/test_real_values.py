@@ -177,6 +177,7 @@ def test_a_wide_table_gets_a_gaussian_over_its_rows():
 
 def test_a_long_table_is_learnt_from_a_sample_with_enough_of_every_column(monkeypatch):
     monkeypatch.setattr(model, "_MOST_CELLS", 3000)
+    monkeypatch.setattr(model, "_CELLS_OF_RARE_COLUMN", 50)
     monkeypatch.setattr(model, "_CHUNK_CELLS", 3000)
     truth = factor_table(6000, 6, noise=0.1)
     X = truth.copy()

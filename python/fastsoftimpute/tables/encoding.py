@@ -117,7 +117,8 @@ class Encoding:
             constant[empty] = settings.fill_empty
         shift, skewed, logged = skewness(numbers)
         logged &= settings.automatic and bool(settings.scale)
-        logged |= skewed & bool(limits)
+        if limits:  # amounts go together in logs
+            logged |= skewed if 2 * skewed.sum() < varied.sum() else varied & (least > 0)
         for j, limit in limits.items():  # what has a detection limit is an amount
             if least[j] > 0 and not (limit <= 0).any():
                 logged[j] = skewed[j] = True

@@ -145,7 +145,8 @@ def fit_transposed(holdout: Holdout, like: Fit, settings: Settings) -> tuple[Low
         basis=basis,
         mixing=np.eye(len(unit)),
         center=center,
-        ridge=weight * unit[0, 0],
+        # The regression knows no limits, so with those a fitted row must lean on its own fills.
+        ridge=unit[0, 0] * (weight if upper is None else weight / 100),
         weighting=0.0,
         offset_ridge=None,
     )

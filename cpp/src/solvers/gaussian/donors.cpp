@@ -192,7 +192,9 @@ private:
         const float* own = &traits_(0, i);
         // A distance's bits sort as it does, so the least key names the best without a branch.
         auto best = std::numeric_limits<std::uint64_t>::max();
-        for (Index t = 0; t < std::max<Index>(1, width / contested_share); ++t) {
+        // Beyond the donors the outermost would win every time.
+        const bool beyond = at == 0 || at == std::ssize(keys_);
+        for (Index t = 0; t < (beyond ? 1 : std::max<Index>(1, width / contested_share)); ++t) {
             const std::int32_t d = keys_[first + stream_.below(width)].second;
             const float* other = &traits_(0, d);
             Eigen::Array4f sum = Eigen::Array4f::Zero();
