@@ -97,7 +97,7 @@ def test_fills_and_draws_lie_under_a_detection_limit(shape):
     imputer = fsi.SoftImputer(below=dict.fromkeys(range(0, shape[1], 2), 0.5))
     filled = imputer.fit_transform(X)
     for table in filled, *imputer.sample(X, 2), *imputer.intervals(X):
-        assert ((0 < table[gaps]) & (table[gaps] < 0.5)).all()
+        assert ((table[gaps] > 0) & (table[gaps] < 0.5)).all()
     assert np.log(filled / truth)[gaps].std() < 0.8 * np.log(0.25 / truth[gaps]).std()
     assert abs(np.log(filled / truth)[gaps].mean()) < (0.12 if shape[0] > shape[1] else 0.25)
 
