@@ -60,6 +60,7 @@ class ChoiceSearch(Search[ChoiceSettings, Fitted]):
     """
 
     chosen: Trial[ChoiceSettings, Fitted]
+    _weighed: ChoiceSettings
 
     def __init__(
         self,

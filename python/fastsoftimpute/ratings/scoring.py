@@ -59,7 +59,7 @@ class Liking(NamedTuple):
 
     def chance(self, vectors: Floats, rows: Codes, cols: Codes, n_threads: int | None) -> Floats:
         margins = (self.rating.at(vectors, rows, cols, n_threads) - self.threshold) / self.scale
-        return np.asarray(1 + np.tanh(margins / 2)) / 2
+        return np.asarray((1 + np.tanh(margins / 2)) / 2)
 
 
 @dataclass(frozen=True, eq=False)
