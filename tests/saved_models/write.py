@@ -18,10 +18,11 @@ USERS = ["007", "7", 7, 2**40, *(f"u{i}" for i in range(20))]
 
 
 def mixed_table():
+    """Return a table with a category, and a step that brings trees into its model."""
     rng = np.random.default_rng(1)
-    x = rng.normal(size=60)
-    table = pd.DataFrame({"x": x, "y": np.exp(x + rng.normal(0, 0.1, 60)), "high": x > 0})
-    return table.assign(high=np.where(table.high, "yes", "no")).mask(rng.random((60, 3)) < 0.1)
+    x, y = rng.normal(size=(2, 300))
+    table = pd.DataFrame({"x": x, "y": y, "step": np.sign(x * y) + rng.normal(0, 0.1, 300)})
+    return table.assign(high=np.where(x > 0, "yes", "no")).mask(rng.random((300, 4)) < 0.1)
 
 
 def make_models():
@@ -50,8 +51,14 @@ def answers(name, model):
     if name == "path":
         return {"values": [fit.to_dense() for fit in model], "errors": model.training_error}
     if name == "table":
-        filled, (low, _) = model.transform(mixed_table()), model.intervals(mixed_table())
-        return {"numbers": filled[["x", "y"]], "labels": filled.high == "yes", "low": low.x}
+        new = pd.DataFrame({"x": [1, None, -1], "y": [None, 2, 1], "step": [1, -1, None]})
+        new["high"] = ["yes", "no", None]
+        filled, (low, _) = model.transform(new), model.intervals(new)
+        return {
+            "numbers": filled.iloc[:, :3],
+            "labels": filled.high == "no",
+            "low": low.iloc[:, :3],
+        }
     if name == "choices":
         model.update_users(0, [5]).add_items(item_features={"item": [6], "size": ["large"]})
         return {"scores": model.predict(np.repeat(range(7), 7), [*range(7)] * 7)}

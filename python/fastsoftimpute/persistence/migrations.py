@@ -19,7 +19,9 @@ def _recommender_1(old: State) -> State:
             "vectors": Model.vectors_of(fit, profiles["u"], profiles["offsets"]),
             "values": np.broadcast_to(np.float32(np.nan), profiles["seen"].shape),
         }
-    counts = np.bincount(users["fitted"]["seen"], minlength=len(old["items"])).astype(np.float64)
+    counts = np.bincount(old["fitted_users"]["seen"], minlength=len(old["items"])).astype(
+        np.float64
+    )
     return old | {
         "settings": old["settings"] | {"feedback": "explicit"},
         "users": users,

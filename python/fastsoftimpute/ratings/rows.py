@@ -51,6 +51,6 @@ def rows_or_zeros(array: Floats, rows: NDArray[Any]) -> Floats:
     """Return `array[rows]`, with zeros where `rows` is -1."""
     if len(array) == 0:
         return np.zeros((len(rows), *array.shape[1:]))
-    taken = array[rows]
+    taken: Floats = array[rows]
     taken[rows < 0] = 0
     return taken

@@ -23,6 +23,8 @@ from .state import State
 
 By = Literal["auto", "rating"]
 
+_VISITOR = Coded(np.zeros(1, np.int32), np.array(["visitor"], object))
+
 
 class Recommendations(NamedTuple):
     """Item ids and their scores, best first, with a row for each user or item asked about."""
@@ -109,11 +111,11 @@ class Serving(Base):
         `features` maps the columns of `user_features` to the visitor's values. The other arguments
         are those of `recommend`.
         """
-        state, visitor = self._fitted(), encode("visitor", "users")
+        state = self._fitted()
         n = min(as_count(n, "n", 0), len(state.items))
         ranking = self._ranking(state, by, min_ratings, among, popularity)
         ranking = replace(
-            self._excluding(state, ranking, exclude, visitor), exclude_seen=exclude_seen
+            self._excluding(state, ranking, exclude, _VISITOR), exclude_seen=exclude_seen
         )
         given = self._of_known_items(state, Events.of("visitor", items, ratings, weights))
         rated = ratings is not None or state.feedback == "implicit" or len(given.rows) == 0
@@ -126,11 +128,11 @@ class Serving(Base):
         with serial_blas():
             known = None
             if features is not None:
-                frame = {"": visitor.labels} | {name: [x] for name, x in features.items()}
+                frame = {"": _VISITOR.labels} | {name: [x] for name, x in features.items()}
                 table = self._features(state, frame, "user_features")
-                known = state.model.user_priors(table, visitor.labels)
+                known = state.model.user_priors(table, _VISITOR.labels)
             vector = state.model.users(X, known, n_threads=1, rated=rated)
-        found = ranking.best(vector, ColumnSets(X.indptr, X.cols), visitor.codes, n)
+        found = ranking.best(vector, ColumnSets(X.indptr, X.cols), _VISITOR.codes, n)
         return _labelled(state, ranking, *found, True)
 
     def similar_items(
