@@ -168,19 +168,25 @@ def intervals(options: argparse.Namespace) -> None:
 def limits(options: argparse.Namespace) -> None:
     """Fills under a detection limit: the lowest fifth of every second column is hidden."""
     truth = mixed_tables.read(options.data, "metab_complete").select_dtypes("number")
-    censored = list(truth.columns[1::2])
-    hidden = (truth < truth.quantile(0.2)) & truth.columns.isin(censored)
-    table = truth.mask(hidden)
 
-    def error(filled: pd.DataFrame) -> float:
-        return float(np.sqrt(np.mean(np.log(filled / truth).to_numpy()[hidden] ** 2)))
+    def rows(half: str, censored: pd.Index) -> Iterator[list[object]]:
+        hidden = (truth < truth.quantile(0.2)) & truth.columns.isin(censored)
+        table = truth.mask(hidden)
+        imputer = fsi.SoftImputer(below=dict.fromkeys(censored, "min"), n_threads=options.threads)
+        fills = imputer.fit_transform(table), table.fillna(table.min() / 2)
+        errors = [np.log(filled / truth).where(hidden) for filled in fills]
+        for name, size in {
+            "RMSE over all cells": lambda x: np.sqrt(np.nanmean(x**2)),
+            "mean of the columns' RMSE": lambda x: np.sqrt((x**2).mean()).mean(),
+            "mean absolute error": lambda x: np.nanmean(x.abs()),
+        }.items():
+            ours, theirs = map(size, errors)
+            yield [half, name, f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.2f}"]
 
-    imputer = fsi.SoftImputer(below=dict.fromkeys(censored, "min"), n_threads=options.threads)
-    ours, half = error(imputer.fit_transform(table)), error(table.fillna(table.min() / 2))
     print_table(
-        "RMSE of the logarithm under a detection limit",
-        ["Table", "Ours", "Half the minimum", "Ratio"],
-        [["metab_complete", f"{ours:.3f}", f"{half:.3f}", f"{ours / half:.2f}"]],
+        "Error of the logarithm under a detection limit, on metab_complete",
+        ["Columns", "Measure", "Ours", "Half the minimum", "Ratio"],
+        [*rows("1, 3, 5, ...", truth.columns[::2]), *rows("2, 4, 6, ...", truth.columns[1::2])],
     )
 
 

@@ -88,7 +88,7 @@ def panel_effect(
             {x: np.concatenate([y[x] for y in by_period]) for x in by_period[0]}
         ),
         by_unit=labels.frame(
-            {unit: labels.units.take(design.units[design.cases[order]])} | by_unit
+            {labels.unit: labels.units.take(design.units[design.cases[order]])} | by_unit
         ),
         counterfactual=_paths(fit, labels),
         placebo=placebo,

@@ -91,8 +91,10 @@ def read_panel(
         np.arange(shape[1]),
     )
     library = type(frame).__module__.partition(".")[0]
-    labels = Labels(unit, time, outcome, treatment, tuple(covariates), units, periods, library)
-    return design, labels
+    unit, time = str(unit), str(time)  # they name the results' columns
+    return design, Labels(
+        unit, time, outcome, treatment, tuple(covariates), units, periods, library
+    )
 
 
 def _columns(frame: Any, names: list[str]) -> dict[str, Any]:

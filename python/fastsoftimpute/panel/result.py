@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +75,7 @@ class PanelEffect(Estimate):
         weights: Each model's part in the counterfactual.
         lam: The penalty of `method="nuclear"`, as `soft_impute` counts it; otherwise None.
         n_controls: The units that have no treated cell in the average.
+        labels: The names of the panel's columns, units and periods.
     """
 
     by_period: Any
@@ -88,7 +89,7 @@ class PanelEffect(Estimate):
     n_controls: int
     method: str
     level: float
-    labels: Labels = field(repr=False)
+    labels: Labels
 
     def to_dict(self) -> dict[str, Any]:
         """Return all but the counterfactual as JSON takes it, with None for NaN."""

@@ -18,9 +18,10 @@ from .settings import Settings, side_by_side
 
 Model = LowRank | Normal | Boosted
 
-# What a step of EM may cost, in processor cycles: for a Gaussian at all; for one on the longer
-# side; for one with curves; and for all columns' features of trees.
-MOST_CYCLES, _LONG_SIDE_CYCLES, _CURVES_CYCLES, _TREES_CYCLES = 3e9, 5e7, 6e7, 3e10
+# What a step of EM may cost, in processor cycles: for a Gaussian at all, and on the longer side;
+# for a second one with logs, or with curves; and for all columns' features of trees.
+MOST_CYCLES, _LONG_SIDE_CYCLES = 3e9, 5e7
+_LOGS_CYCLES, _CURVES_CYCLES, _TREES_CYCLES = 2e8, 6e7, 3e10
 # The transposed model fills a row by a regression on all the fitted rows.
 _MOST_REGRESSION_CYCLES = 5e10
 # With more rows, trees find the curves as well, and sooner.
@@ -108,10 +109,10 @@ def _suits_transposed(table: Floats) -> bool:
 def _variables(holdout: Holdout, table: Floats, budget: float) -> dict[str, Variables]:
     """Return those of each Gaussian over the columns that is affordable, by its name."""
     encoding, folds, (rows, width) = holdout.encoding, len(holdout.folds), table.shape
-    if cycles(table) * folds > budget:
+    if (cost := cycles(table) * folds) > budget:
         return {}
     found = {"gaussian": Variables.of(encoding, holdout.table)}
-    if holdout.upper is None and encoding.modelled.sum() > 1:
+    if holdout.upper is None and encoding.modelled.sum() > 1 and cost < _LOGS_CYCLES:
         per_term = 1 + _CURVES * encoding.numeric.sum() / width
         curved = rows in _CURVES_ROWS and cycles(table, per_term) * folds < _CURVES_CYCLES
         other = Variables.of(encoding, holdout.table, logs=True, curves=_CURVES * curved)

@@ -17,6 +17,8 @@ from .summaries import text_table
 from .wild import is_wild
 
 _MOST_LINES, _MOST_WILD, _MOST_ROWS = 30, 1000, 10
+# A column with fewer hidden cells makes up the number with the whole table's mean loss.
+_LEAST_CELLS = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -232,7 +234,12 @@ def measure(
         mean_losses = (
             np.array([np.bincount(cols, hidden.weights * x, count) for x in losses]) / masses
         )
-    useless = (mean_losses[0] >= mean_losses[1]) & (masses >= _MOST_ROWS)
+    cells = np.bincount(cols, minlength=count)
+    useless = (mean_losses[0] >= mean_losses[1]) & (cells >= _LEAST_CELLS)
+    if (thin := numeric & (cells < _LEAST_CELLS)).any() and numeric[cols].any():
+        usual = np.average(losses, 1, hidden.weights * numeric[cols])[:, None]
+        own = cells[thin] / _LEAST_CELLS
+        mean_losses[:, thin] = own * np.nan_to_num(mean_losses[:, thin]) + (1 - own) * usual
     in_empty_rows = census.blind / np.maximum(census.gaps, 1)
     mean_losses += in_empty_rows * (whole - mean_losses)
     errors = np.where(numeric, np.sqrt(mean_losses) * deviations, mean_losses)
