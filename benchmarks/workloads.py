@@ -164,6 +164,26 @@ def star_ratings(m: int, n: int, count: int, seed: int = 0) -> Entries:
     return Entries(rows, cols, scores.round().clip(1, 5), (m, n))
 
 
+def picture(side: int, seed: int = 0) -> Entries:
+    """Half the pixels of standardised noise whose spectrum falls off as that of photographs."""
+    rng = np.random.default_rng(seed)
+    down, across = np.meshgrid(np.fft.fftfreq(side), np.fft.rfftfreq(side), indexing="ij")
+    amplitudes = (np.hypot(down, across) + 1 / side) ** -1.3
+    pixels = np.fft.irfft2(amplitudes * np.fft.rfft2(rng.standard_normal((side, side))))
+    pixels = (pixels - pixels.mean()) / pixels.std()
+    shown = rng.random(pixels.shape) < 0.5
+    return Entries(*np.argwhere(shown).T.astype(np.int32, order="C"), pixels[shown], pixels.shape)
+
+
+def banded(m: int, window: int, seed: int = 0) -> Entries:
+    """Rank 2 plus a little noise, where row i is seen in the `window` columns from i on."""
+    rng = np.random.default_rng(seed)
+    rows, steps = np.divmod(np.arange(m * window, dtype=np.int32), window)
+    left, right = (rng.standard_normal((size, 2)) for size in (m, m + window))
+    values = products(left, right, rows, rows + steps) + rng.normal(0, 0.1, rows.size)
+    return Entries(rows, rows + steps, values, (m, m + window - 1))
+
+
 def ten_million_stars(seed: int = 0) -> Entries:
     return star_ratings(69_878, 10_677, 10_000_000, seed)
 
@@ -199,6 +219,16 @@ WORKLOADS = {
     ),
 }
 SOLVED = [name for name, workload in WORKLOADS.items() if workload.minimum]
+# Hard cases, which are measured apart: a high rank, a tiny λ, a long chain of rows, sparse ratings.
+CORNERS = {
+    "landscape": Workload(lambda seed: picture(1000, seed), 4.0, 32483.35, 377, False),
+    "faint-noise": Workload(
+        lambda seed: low_rank(2000, 2000, 80_000, 5, 200, seed), 0.05, 509.346, 110, False
+    ),
+    "band": Workload(lambda seed: banded(2000, 10, seed), 2.0, 6759.516, None, False),
+    "douban": Workload("douban-movie", 30.0, 250200.32, 51),
+}
+WORKLOADS |= CORNERS
 
 
 def variant(name: str, seed: int = 0) -> Workload:

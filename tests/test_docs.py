@@ -1,10 +1,11 @@
 """Runs the ```python blocks of the README and of each page in docs/.
 
-A page's blocks run in order, in one namespace, in an empty folder. A block that cannot run here is
-marked by the line `<!-- not run: the reason -->` just above its fence.
+A page's blocks run in order, in one namespace, in a folder that holds only the examples. A block
+that cannot run here is marked by the line `<!-- not run: the reason -->` just above its fence.
 """
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ PAGES = [
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     namespace = {"__name__": "__main__"}

@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from .tables.pooling import pool as pool
     from .tables.report import TableReport as TableReport
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a program pays only for the libraries it needs.
 _MODULES = {

@@ -304,3 +304,13 @@ def test_save_and_load(tmp_path, method):
     assert vars(loaded).keys() == vars(imputer).keys()
     assert loaded.report_.to_dict() == imputer.report_.to_dict()
     assert repr(loaded.path_) == repr(imputer.path_)
+
+
+@pytest.mark.parametrize("dtype", ["string", "string[pyarrow]", "boolean", "bool[pyarrow]"])
+def test_a_batch_in_which_labels_are_all_missing_keeps_their_type(dtype):
+    x = np.random.default_rng(0).normal(size=100)
+    labels = x > 0 if "bool" in dtype else np.where(x > 0, "high", "low")
+    table = pd.DataFrame({"x": x, "label": pd.Series(labels, dtype=dtype)})
+    table.loc[:2, "label"] = None
+    imputer = fsi.SoftImputer().fit(table)
+    pd.testing.assert_frame_equal(imputer.transform(table[:3]), imputer.transform(table)[:3])

@@ -208,7 +208,9 @@ class _PandasTable(Table):
         elif fills.dtype != object:
             fills = _as_integers(fills, column.dtype.numpy_dtype)
         elif j not in self.levels and fills.size and type(fills[0]) not in (int, float):
-            column = column.astype(object)  # all gaps, which pandas took for floats
+            # It is all gaps, so its type may be only pandas' guess, such as floats.
+            if not isinstance(fills[0], bool if column.dtype.kind == "b" else column.dtype.type):
+                column = column.astype(object)
         if gaps.any():
             column.array[gaps] = fills if column.dtype == object else fills.tolist()
         return column
