@@ -6,7 +6,9 @@
 #include "solvers/policies/acceleration.hpp"
 #include "solvers/policies/continuation.hpp"
 #include "solvers/policies/damping.hpp"
+#include "solvers/policies/headroom.hpp"
 #include "solvers/policies/relaxation.hpp"
+#include "solvers/policies/repeats.hpp"
 #include "solvers/policies/test_schedule.hpp"
 #include "solvers/policies/width.hpp"
 
@@ -49,6 +51,7 @@ TEST_CASE("the factors widen when the guards run out and the objective has slowe
     CHECK(width_after(0).next({0, 16, 16, {}, 0.01, true}) == 16);
 
     const std::vector<double> close{0.95};
+    CHECK(width_after(1).next({383, 383, 384, close, 0.001, true}) == 432);
     CHECK(width_after(1).next({15, 15, 16, close, 0.01, true}) == 48);
     CHECK(width_after(5).next({15, 15, 16, close, 0.01, true}) == 16);
     CHECK(width_after(1).next({16, 15, 16, close, 0.01, true}) == 16);  // One has dropped out.
@@ -58,7 +61,7 @@ TEST_CASE("idle guards go once the rank has settled, or past a gap in the spectr
     const std::vector<double> crowded(34, 0.9);
     const std::vector<double> far(34, 0.5);
     CHECK(width_after(5).next({30, 30, 64, crowded, 1e-4, true}) == 48);
-    CHECK(width_after(5).next({30, 30, 64, crowded, 1e-2, true}) == 64);
+    CHECK(width_after(5).next({30, 30, 64, crowded, 2e-2, true}) == 64);
     CHECK(width_after(5).next({30, 30, 64, far, 1e-2, true}) == 32);
     CHECK(width_after(5).next({30, 30, 64, far, 1e-4, false}) == 64);
 }
@@ -138,7 +141,7 @@ TEST_CASE("failed tests grow rarer, and a shortfall is remembered for a while") 
     CHECK_FALSE(schedule.likely(0.5, 1, false));
     int tests = 0;
     for (int sweep = 0; sweep < 10'000; ++sweep) {
-        schedule.next_sweep();
+        schedule.next_sweep(1);
         if (!schedule.ready()) continue;
         ++tests;
         schedule.note_failure();
@@ -146,6 +149,59 @@ TEST_CASE("failed tests grow rarer, and a shortfall is remembered for a while") 
     CHECK(tests > 100);
     CHECK(tests <= 200);
     CHECK(schedule.likely(0.9, 1, false));
+}
+
+TEST_CASE("a slow solve is tested only once its objective has levelled off") {
+    TestSchedule schedule;
+    Index sweeps = 0;
+    const auto excess = [&] { return 1 / static_cast<double>(sweeps * sweeps); };
+    do {
+        ++sweeps;
+        schedule.next_sweep(1 + excess());
+    } while (sweeps < 2 || !schedule.level(1e-3));
+    CHECK(excess() < 2e-4);
+    CHECK(excess() > 5e-5);
+}
+
+TEST_CASE("headroom begins near the end of a crowded spectrum, within its budgets") {
+    const std::vector<double> d{1000, 100, 10, 1};
+    const std::vector<double> flat(4, 1e-4);
+    const std::vector<double> steep(4, 1);
+    Headroom headroom(1e-3);
+    CHECK_FALSE(headroom.observe({d, steep, 1, 2000, 0.1, 0.99}));
+    CHECK_FALSE(headroom.observe({d, steep, 1, 2000, 1e-4, 0.5}));
+    CHECK(headroom.observe({d, steep, 1, 2000, 1e-4, 0.99}));
+    CHECK(headroom.delta() == doctest::Approx(0.015));
+    double lost = 0;
+    for (const double value : d) lost += value * std::max(0.0, 1 - value / headroom.knee());
+    CHECK(headroom.delta() * lost / 2000 == doctest::Approx(1.5e-4));
+
+    Headroom careful(1e-3);
+    careful.observe({d, flat, 1, 2000, 1e-4, 0.99});
+    CHECK(careful.delta() < 0.005);
+    CHECK(careful.excess() <= 2e-5);
+}
+
+TEST_CASE("headroom ends for good if the rank is bounded or no test passes") {
+    const std::vector<double> ones(4, 1);
+    for (const bool bounded : {true, false}) {
+        Headroom headroom(1e-3);
+        headroom.observe({ones, ones, 1, 10, 1e-4, 0.99});
+        CHECK(headroom.observe({ones, ones, 1, 10, bounded ? 1e-4 : 1e-12, bounded ? 0 : 0.99}));
+        CHECK_FALSE(headroom.observe({ones, ones, 1, 10, 1e-4, 0.99}));
+        CHECK(headroom.delta() == 0);
+    }
+}
+
+TEST_CASE("sweeps share a dear frame, and step lengths, only near the minimum") {
+    const double frame = Repeats::frame_cost(2000, 400, 25);
+    CHECK(Repeats::share_frame(frame, frame, 0.01));
+    CHECK_FALSE(Repeats::share_frame(frame, frame, 0.5));
+    CHECK_FALSE(Repeats::share_frame(frame, 10 * frame, 0.01));
+    CHECK(Repeats::reuse_lengths(9, 5, 1e-3));
+    CHECK_FALSE(Repeats::reuse_lengths(8, 5, 1e-3));
+    CHECK_FALSE(Repeats::reuse_lengths(9, 0, 1e-3));
+    CHECK_FALSE(Repeats::reuse_lengths(9, 5, 0.1));
 }
 
 }  // namespace

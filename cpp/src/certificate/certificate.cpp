@@ -77,9 +77,10 @@ double inner_product(const Context& context, const Block<Real>& x, const Block<R
 
 }  // namespace
 
-double rough_slack(const Subproblem& sub, double loss, const Vector& d, double sigma) {
+double rough_slack(const Subproblem& sub, double loss, const Vector& d, double alignment,
+                   double sigma) {
     const double lambda = sub.shrinkage.lambda;
-    return Slack{lambda, loss, lambda * d.sum(), lambda * d.sum()}.at(sigma);
+    return Slack{lambda, loss, lambda * d.sum(), alignment}.at(sigma);
 }
 
 template <class Real>

@@ -45,8 +45,10 @@ private:
     Index undecided_ = 0;  // Those that ran out of steps.
 };
 
-// The slack if the residual has norm `sigma` and is otherwise as at the minimum.
-double rough_slack(const Subproblem& sub, double loss, const Vector& d, double sigma);
+// The slack if the residual has norm `sigma`, has this product with Z, and leaves the offsets
+// settled.
+double rough_slack(const Subproblem& sub, double loss, const Vector& d, double alignment,
+                   double sigma);
 
 // The share of λ by which a singular value of the residual may pass it and still be left out of Z.
 inline double resolution(double tolerance) { return std::min(tolerance, 1e-3) / 10; }

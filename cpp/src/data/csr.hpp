@@ -32,8 +32,8 @@ struct Csr {
 
     template <class T>
     static Buffer<T> padded(Index count) {
-        Buffer<T> array(count + batch);
-        std::fill_n(array.data() + count, batch, T{});
+        Buffer<T> array(count + batch + lookahead);
+        std::fill_n(array.data() + count, batch + lookahead, T{});
         return array;
     }
 

@@ -1,5 +1,6 @@
 #include "data/submatrix.hpp"
 
+#include <limits>
 #include <numeric>
 
 namespace fastsoftimpute::detail {
@@ -100,7 +101,7 @@ std::shared_ptr<const Submatrix> cut_submatrix(Team& team, const Layouts& layout
 
 template <class Real>
 std::shared_ptr<const Tiles<Real>> Submatrix::tiles(Team& team, const Units& units) const {
-    return std::get<Cache<Units, Tiles<Real>>>(cached_tiles).get(units, [&] {
+    return std::get<Cache<Units, Tiles<Real>>>(cached).get(units, [&] {
         const Csr<double>& x = *entries;
         const Index height = tile_height(x);
         const Index count = x.rows / height + 1;
@@ -123,6 +124,31 @@ std::shared_ptr<const Tiles<Real>> Submatrix::tiles(Team& team, const Units& uni
     });
 }
 
+template <class Real>
+std::shared_ptr<const Panels<Real>> Submatrix::panels(Team& team, const Units& units) const {
+    return std::get<Cache<Units, Panels<Real>>>(cached).get(units, [&] {
+        const Csr<double>& x = *entries;
+        const Index span = panel_span(x.cols);
+        const Index count = (x.cols + span - 1) / span;
+        Buffer<Real> cells(count * x.rows * span);
+        const auto cost = static_cast<double>(2 * x.cols);
+        team.for_ranges(x.rows, Panels<Real>::height, cost, [&](Index begin, Index end) {
+            const Units unit = units;
+            Buffer<Real> row(count * span);
+            for (Index i = begin; i < end; ++i) {
+                std::ranges::fill(row.span(), std::numeric_limits<Real>::quiet_NaN());
+                for (Index e = x.starts[i], last = x.starts[i + 1]; e < last; ++e)
+                    row[x.index[e]] = static_cast<Real>((x.values[e] - unit.center) * unit.scale);
+                for (Index panel = 0; panel < count; ++panel)
+                    std::copy_n(&row[panel * span], span, &cells[(panel * x.rows + i) * span]);
+            }
+        });
+        return std::make_shared<Panels<Real>>(Panels<Real>{x.rows, span, count, std::move(cells)});
+    });
+}
+
+template std::shared_ptr<const Panels<float>> Submatrix::panels(Team&, const Units&) const;
+template std::shared_ptr<const Panels<double>> Submatrix::panels(Team&, const Units&) const;
 template std::shared_ptr<const Tiles<float>> Submatrix::tiles(Team&, const Units&) const;
 template std::shared_ptr<const Tiles<double>> Submatrix::tiles(Team&, const Units&) const;
 

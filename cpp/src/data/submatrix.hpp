@@ -27,6 +27,23 @@ struct Tiles {
     Csr<Real> entries;
 };
 
+// How many columns go in a panel. Wide panels suit the products, and narrow ones the threads.
+inline Index panel_span(Index cols) { return cols >= 768 ? 48 : 16; }
+
+// Every cell in solver units, with NaN in the gaps. Columns are cut into panels, each stored row by
+// row, so that a block of cells is contiguous whichever factor moves.
+template <class Real>
+struct Panels {
+    static constexpr Index height = 64;  // The most rows in a block.
+
+    Index rows, span, count;
+    Buffer<Real> cells;
+
+    const Real* at(Index row, Index panel) const {
+        return cells.data() + (panel * rows + row) * span;
+    }
+};
+
 struct Submatrix {
     std::shared_ptr<const Csr<double>> entries;
     std::shared_ptr<const Summary> summary;
@@ -36,8 +53,12 @@ struct Submatrix {
 
     template <class Real>
     std::shared_ptr<const Tiles<Real>> tiles(Team& team, const Units& units) const;
+    template <class Real>
+    std::shared_ptr<const Panels<Real>> panels(Team& team, const Units& units) const;
 
-    std::tuple<Cache<Units, Tiles<float>>, Cache<Units, Tiles<double>>> cached_tiles;
+    std::tuple<Cache<Units, Tiles<float>>, Cache<Units, Tiles<double>>, Cache<Units, Panels<float>>,
+               Cache<Units, Panels<double>>>
+        cached;
 };
 
 std::shared_ptr<const Summary> summary_of(Team& team, const Layouts& layouts);

@@ -52,6 +52,20 @@ void product(const Product<Real>& p) {
 }
 
 template <class Real>
+double residuals(const Gapped<Real>& given, Real* fitted) {
+    const Gapped<Real> x = given;
+    Vector<Real> squares{};
+    for (Size at = 0; at < x.count; at += lanes<Real>) {
+        prefetch(x.cells + at, static_cast<std::size_t>(x.ahead) * sizeof(Real));
+        const auto cells = load(x.cells + at);
+        const auto y = zero_for_nan((cells - x.shift) * x.keep - load(fitted + at), cells);
+        squares += y * y;
+        store(fitted + at, y);
+    }
+    return total<Real>(squares);
+}
+
+template <class Real>
 void moments(const Real* rows, const double* weights, const Real* scales, Size count, Size width,
              Real* out) {
     for (Size t = 0; t < width; t += lanes<Real>) {

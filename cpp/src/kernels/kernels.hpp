@@ -9,9 +9,10 @@
 namespace fastsoftimpute::detail {
 
 // Dense rows are padded to whole cache lines. Entries are read in batches, and the last batch of an
-// array runs into `batch` elements of padding.
+// array runs into `batch` elements of padding. Indices are read `lookahead` entries further on.
 inline constexpr int line_bytes = 64;
 inline constexpr int batch = 8;
+inline constexpr int lookahead = 16;
 inline constexpr int gram_lanes = 8;
 
 // Sparse rows. An entry's value is values[e] or else (raw_values[e] − center) · scale, less
@@ -74,6 +75,15 @@ struct Product {
     bool add;
 };
 
+// Whole cache lines of cells, with NaN in the gaps. Their values count as keep · (cell − shift).
+// The next call's cells lie `ahead` elements on.
+template <class Real>
+struct Gapped {
+    const Real* cells;
+    std::int64_t count, ahead;
+    Real keep, shift;
+};
+
 // A −= c xᵀ + d yᵀ on the first `size` rows and columns of A. Rows, x and y are read on to a whole
 // pair of cache lines.
 template <class Real>
@@ -107,9 +117,12 @@ struct Kernels {
     // One conjugate-gradient step, given minus the loss's Hessian times p.
     void (*continue_descent)(const Descent<Real>&, const Real* hessian_product);
     // The last step, given p · Hp, which is taken as at least `trust` times the diagonal model's.
-    void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust);
+    // It stores each row's step length, or if `curvature` is null takes the stored one.
+    void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust, Real* lengths);
 
     void (*product)(const Product<Real>&);
+    // Replaces each fitted value by its residual, or by 0 in a gap. Returns the sum of the squares.
+    double (*residuals)(const Gapped<Real>&, Real* fitted);
     // Updates A, and then sets out = A z. z must be zero past the size.
     void (*update_and_multiply)(const RankTwoUpdate<Real>&, const Real* z, Real* out);
     // Rotates two cache lines of the row `last` against the row above, that row against the next

@@ -20,6 +20,8 @@ constexpr int vector_bytes = 32;
 constexpr int vector_bytes = 16;
 #endif
 
+constexpr int registers = vector_bytes == 64 ? 32 : 16;
+
 #if (defined(__clang__) || __GNUC__ >= 12) && !defined(FASTSOFTIMPUTE_PLAIN_VECTORS)
 #define FSI_INLINE inline __attribute__((always_inline))
 #define FSI_UNROLL _Pragma("GCC unroll 16")
@@ -43,6 +45,12 @@ FSI_INLINE Pack<T, N> load_scaled(const double* from, double center, double scal
     Pack<double, N> wide;
     std::memcpy(&wide, from, sizeof wide);
     return __builtin_convertvector((wide - center) * scale, Pack<T, N>);
+}
+
+// x, with 0 in each lane where `mark` is NaN.
+template <class V>
+FSI_INLINE V zero_for_nan(const V& x, const V& mark) {
+    return mark == mark ? x : V{};  // NOLINT(misc-redundant-expression)
 }
 
 #else  // Without vector types, fixed-length loops that the compiler can vectorise.
@@ -83,6 +91,12 @@ Pack<T, N> load_scaled(const double* from, double center, double scale) {
     Pack<T, N> result;
     for (int l = 0; l < N; ++l) result.lanes[l] = static_cast<T>((from[l] - center) * scale);
     return result;
+}
+
+template <class T, int N>
+Pack<T, N> zero_for_nan(Pack<T, N> x, const Pack<T, N>& mark) {
+    for (int l = 0; l < N; ++l) x.lanes[l] = mark[l] == mark[l] ? x[l] : 0;
+    return x;
 }
 #endif
 
@@ -159,15 +173,21 @@ constexpr int batch_lanes = lanes<T> < batch ? lanes<T> : batch;
 template <class T>
 using BatchVector = Pack<T, batch_lanes<T>>;
 
-// The totals of batch_lanes vectors at once, for a third of the shuffles that they would take
-// apart.
-template <class T>
-FSI_INLINE BatchVector<T> totals(const Vector<T>* v) {
-    if constexpr (lanes<T> > batch) {
-        return halve<T>(fold_all<T, batch>(v), std::make_integer_sequence<int, batch>{});
+// Adds halves until `Count` lanes are left.
+template <class T, int Count, class V>
+FSI_INLINE Pack<T, Count> narrowed(const V& v) {
+    constexpr int count = sizeof(V) / sizeof(T);
+    if constexpr (count == Count) {
+        return v;
     } else {
-        return fold_all<T, lanes<T>>(v);
+        return narrowed<T, Count>(halve<T>(v, std::make_integer_sequence<int, count / 2>{}));
     }
+}
+
+// The totals of `Count` vectors at once, for a third of the shuffles that they would take apart.
+template <class T, int Count = batch_lanes<T>>
+FSI_INLINE Pack<T, Count> totals(const Vector<T>* v) {
+    return narrowed<T, Count>(fold_all<T, Count>(v));
 }
 
 }  // namespace

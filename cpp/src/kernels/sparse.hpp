@@ -22,21 +22,30 @@ FSI_INLINE const Real* presence(Size entry, Size row_end) {
     return ones_then_zeros<Real> + (row_end - entry < batch ? batch - (row_end - entry) : 0);
 }
 
-template <class Real>
-FSI_INLINE BatchVector<Real> values_at(const Entries<Real>& x, Size entry) {
-    constexpr int part = batch_lanes<Real>;
-    if (x.values) return load<Real, part>(x.values + entry) - x.shift;
-    if (!x.raw_values) return BatchVector<Real>{};
-    return load_scaled<Real, part>(x.raw_values + entry, x.center, x.scale) - x.shift;
+template <class Real, int Count = batch_lanes<Real>>
+FSI_INLINE Pack<Real, Count> values_at(const Entries<Real>& x, Size entry) {
+    if (x.values) return load<Real, Count>(x.values + entry) - x.shift;
+    if (!x.raw_values) return Pack<Real, Count>{};
+    return load_scaled<Real, Count>(x.raw_values + entry, x.center, x.scale) - x.shift;
 }
 
-template <class Real>
-FSI_INLINE BatchVector<Real> weights_at(const Entries<Real>& x, Size entry, const Real* present) {
-    constexpr int part = batch_lanes<Real>;
-    const auto mask = load<Real, part>(present);
-    if (x.weights) return mask * load<Real, part>(x.weights + entry);
+template <class Real, int Count = batch_lanes<Real>>
+FSI_INLINE Pack<Real, Count> weights_at(const Entries<Real>& x, Size entry, const Real* present) {
+    const auto mask = load<Real, Count>(present);
+    if (x.weights) return mask * load<Real, Count>(x.weights + entry);
     if (!x.raw_weights) return mask;
-    return mask * load_scaled<Real, part>(x.raw_weights + entry, 0, x.weight_scale);
+    return mask * load_scaled<Real, Count>(x.raw_weights + entry, 0, x.weight_scale);
+}
+
+// Asks for the dense row that a later entry names. It mostly lies in the second- or third-level
+// cache, further off than the processor looks ahead by itself.
+template <class Real>
+FSI_INLINE void prefetch_row(const Real* rows, Size width, const std::int32_t* index) {
+    const Real* row = rows + *index * width;
+    FSI_UNROLL
+    for (std::size_t byte = 0; byte < static_cast<std::size_t>(width) * sizeof(Real);
+         byte += line_bytes)
+        prefetch(row, byte);
 }
 
 // The dense rows that a batch of entries names.
@@ -90,10 +99,16 @@ struct Accumulator {
         const Size width = width_of<Real, Fixed>(pass);
         const Real* other[batch];
         locate<Real, Fixed>(pass, entry, other);
+        const Real* next[batch];
+        locate<Real, Fixed>(pass, entry + batch, next);
         Vector<Real> c[batch];
         FSI_UNROLL
         for (int e = 0; e < batch; ++e) c[e] = broadcast(coefficients[e]);
         const auto combination = [&](Size t, const Vector<Real>& start) {
+            if (Fixed == 0 && t % (line_bytes / Size{sizeof(Real)}) == 0) {
+                FSI_UNROLL
+                for (int e = 0; e < batch; ++e) prefetch(next[e] + t, 0);
+            }
             // Two chains, so that the additions overlap.
             auto even = load(other[0] + t) * c[0];
             auto odd = load(other[1] + t) * c[1];
@@ -118,47 +133,94 @@ struct Accumulator {
     }
 };
 
+// The gradient for rows of which a few fit in the registers, so that each is fetched once for both
+// of its uses.
 template <class Real, int Fixed>
-double gradient_at(const Pass<Real> pass, const Real* own, Real* out, Real* residuals) {
+double narrow_gradient(const Pass<Real> pass, const Real* own, Real* out, Real* residuals) {
+    constexpr int room = registers / Fixed;
+    constexpr int group =
+        room >= 16 && lanes<Real> >= 8 ? 8 : (room >= 5 && lanes<Real> >= 4 ? 4 : 2);
+    constexpr int chains = Fixed <= 2 ? 2 : 1;  // So that the additions overlap.
+    constexpr Size width = Size{Fixed} * lanes<Real>;
     const Entries<Real>& x = pass.entries;
+    const Size last = x.starts[pass.end];
     double loss = 0;
-    // The residuals of a run of entries are found first, and then used while their rows are still
-    // in the first-level cache. Narrow rows need a longer run to keep the steps from waiting on
-    // each other.
-    constexpr Size run = Fixed == 1 || Fixed == 2 ? 2 * batch : batch;
-    alignas(line_bytes) Real y[run] = {};
-    for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, out += pass.width) {
+    for (Size i = pass.begin; i < pass.end; ++i, own += width, out += width) {
         const Size end = x.starts[i + 1];
-        if (x.starts[i] == end) continue;
-        Accumulator<Real, Fixed> sum(out);
-        BatchVector<Real> squares{};
-        for (Size first = x.starts[i]; first < end; first += run) {
-            const Size count = end - first < run ? end - first : run;
-            for (Size at = 0; at < count; at += batch) {
-                const Size entry = first + at;
-                Vector<Real> dots[batch];
-                dot_batch<Real, Fixed>(pass, entry, own, dots);
+        Vector<Real> a[Fixed];
+        Vector<Real> sums[chains][Fixed] = {};
+        FSI_UNROLL
+        for (int v = 0; v < Fixed; ++v) {
+            a[v] = load(own + v * lanes<Real>);
+            sums[0][v] = load(out + v * lanes<Real>);
+        }
+        Pack<Real, group> squares{};
+        for (Size entry = x.starts[i]; entry < end; entry += group) {
+            prefetch_entries(x, entry, x.values);
+            Vector<Real> other[group][Fixed];
+            Vector<Real> dots[group];
+            FSI_UNROLL
+            for (int e = 0; e < group; ++e) {
+                const Real* row = pass.other + x.index[entry + e] * width;
                 FSI_UNROLL
-                for (int e = 0; e < batch; e += batch_lanes<Real>) {
-                    const auto error = values_at(x, entry + e) - totals<Real>(dots + e);
-                    const auto weighted =
-                        error * weights_at(x, entry + e, presence<Real>(entry, end) + e);
-                    squares += error * weighted;
-                    store(y + at + e, weighted);
+                for (int v = 0; v < Fixed; ++v) {
+                    other[e][v] = load(row + v * lanes<Real>);
+                    dots[e] = v == 0 ? a[v] * other[e][v] : dots[e] + a[v] * other[e][v];
                 }
+                prefetch_row(pass.other, width, x.index + entry + e + lookahead);
             }
-            for (Size at = 0; at < count; at += batch) {
-                prefetch_entries(x, first + at, x.values);
-                sum.add_batch(pass, first + at, y + at);
+            const auto error = values_at<Real, group>(x, entry) - totals<Real, group>(dots);
+            const auto y = error * weights_at<Real, group>(x, entry, presence<Real>(entry, end));
+            squares += error * y;
+            FSI_UNROLL
+            for (int e = 0; e < group; ++e) {
+                FSI_UNROLL
+                for (int v = 0; v < Fixed; ++v) sums[e % chains][v] += other[e][v] * y[e];
             }
             if (!residuals) continue;
-            if (first + run <= x.starts[pass.end]) {  // Later rows overwrite any overrun.
-                std::memcpy(residuals + first, y, sizeof y);
+            if (entry + group <= last) {  // Later rows overwrite any overrun.
+                store(residuals + entry, y);
             } else {
-                std::memcpy(residuals + first, y, static_cast<std::size_t>(count) * sizeof(Real));
+                for (int e = 0; e < end - entry; ++e) residuals[entry + e] = y[e];
             }
         }
-        sum.flush();
+        FSI_UNROLL
+        for (int v = 0; v < Fixed; ++v)
+            store(out + v * lanes<Real>,
+                  chains == 1 ? sums[0][v] : sums[0][v] + sums[chains - 1][v]);
+        loss += total<Real>(squares);
+    }
+    return loss;
+}
+
+// For wider rows, a batch's residuals are found first, and then used while its rows are still in
+// the first-level cache.
+template <class Real>
+double wide_gradient(const Pass<Real> pass, const Real* own, Real* out, Real* residuals) {
+    const Entries<Real>& x = pass.entries;
+    double loss = 0;
+    alignas(line_bytes) Real y[batch] = {};
+    for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, out += pass.width) {
+        const Size end = x.starts[i + 1];
+        Accumulator<Real, 0> sum(out);
+        BatchVector<Real> squares{};
+        for (Size entry = x.starts[i]; entry < end; entry += batch) {
+            Vector<Real> dots[batch];
+            dot_batch<Real, 0>(pass, entry, own, dots);
+            FSI_UNROLL
+            for (int e = 0; e < batch; e += batch_lanes<Real>) {
+                const auto error = values_at(x, entry + e) - totals<Real>(dots + e);
+                const auto weighted =
+                    error * weights_at(x, entry + e, presence<Real>(entry, end) + e);
+                squares += error * weighted;
+                store(y + e, weighted);
+            }
+            prefetch_entries(x, entry, x.values);
+            sum.add_batch(pass, entry, y);
+            const Size count = end - entry < batch ? end - entry : batch;
+            if (residuals)
+                std::memcpy(residuals + entry, y, static_cast<std::size_t>(count) * sizeof(Real));
+        }
         loss += total<Real>(squares);
     }
     return loss;
@@ -223,6 +285,8 @@ void scatter_at(const Pass<Real> pass, const Real* coefficients, const Real* __r
         for (Size entry = pass.entries.starts[i]; entry < end; ++entry) {
             Real* to = out + pass.entries.index[entry] * width;
             const Real c = coefficients[entry];
+            if constexpr (Fixed > 0)
+                prefetch_row(out, width, pass.entries.index + entry + lookahead);
             for (Size t = 0; t < width; t += lanes<Real>)
                 store(to + t, load(to + t) + load(own + t) * c);
         }
@@ -267,46 +331,45 @@ void gram(const Pass<Real>& pass, const Real* coefficients, const double* weight
     }
 }
 
-// Calls `body` with the width in vectors as a constant if it is at most three cache lines.
-template <class Real, class Body>
+// Calls `body` with the width in vectors as a constant if that is at most `Most`, and else with 0.
+template <class Real, int Most, class Body>
 auto at_width(Size width, const Body& body) {
-    constexpr int line = line_bytes / vector_bytes;
-    switch (width / lanes<Real> / line) {
-        case 1:
-            return body.template operator()<line>();
-        case 2:
-            return body.template operator()<(2 * line <= 4 ? 2 * line : 0)>();
-        case 3:
-            return body.template operator()<(3 * line <= 4 ? 3 * line : 0)>();
-        default:
-            return body.template operator()<0>();
+    if constexpr (Most > 0) {
+        if (width != Size{Most} * lanes<Real>)
+            return at_width<Real, Most - line_bytes / vector_bytes>(width, body);
     }
+    return body.template operator()<Most>();
 }
 
 template <class Real>
 double gradient(const Pass<Real>& pass, const Real* own, Real* out, Real* residuals) {
-    return at_width<Real>(pass.width, [&]<int Fixed>() {
-        return gradient_at<Real, Fixed>(pass, own, out, residuals);
+    return at_width<Real, registers / 4>(pass.width, [&]<int Fixed>() {
+        if constexpr (Fixed == 0) {
+            return wide_gradient(pass, own, out, residuals);
+        } else {
+            return narrow_gradient<Real, Fixed>(pass, own, out, residuals);
+        }
     });
 }
 
 template <class Real>
 void curvature(const Pass<Real>& pass, const Real* own, Real* out, Size batches,
                std::uint32_t phase) {
-    at_width<Real>(pass.width,
-                   [&]<int Fixed>() { curvature_at<Real, Fixed>(pass, own, out, batches, phase); });
+    at_width<Real, 4>(pass.width, [&]<int Fixed>() {
+        curvature_at<Real, Fixed>(pass, own, out, batches, phase);
+    });
 }
 
 template <class Real>
 void multiply(const Pass<Real>& pass, const Real* coefficients, Real* out) {
-    at_width<Real>(pass.width,
-                   [&]<int Fixed>() { multiply_at<Real, Fixed>(pass, coefficients, out); });
+    at_width<Real, 4>(pass.width,
+                      [&]<int Fixed>() { multiply_at<Real, Fixed>(pass, coefficients, out); });
 }
 
 template <class Real>
 void scatter(const Pass<Real>& pass, const Real* coefficients, const Real* own, Real* out) {
-    at_width<Real>(pass.width,
-                   [&]<int Fixed>() { scatter_at<Real, Fixed>(pass, coefficients, own, out); });
+    at_width<Real, 4>(pass.width,
+                      [&]<int Fixed>() { scatter_at<Real, Fixed>(pass, coefficients, own, out); });
 }
 
 }  // namespace

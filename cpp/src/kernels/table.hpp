@@ -11,11 +11,23 @@ namespace fastsoftimpute::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
 
 template <class Real>
-constexpr Kernels<Real> table = {
-    gradient<Real>,    curvature<Real>,           multiply<Real>,         scatter<Real>,
-    gram<Real>,        start_descent<Real>,       continue_descent<Real>, finish_descent<Real>,
-    product<Real>,     update_and_multiply<Real>, rotate<Real>,           moments<Real>,
-    extrapolate<Real>, factorise<Real>,           substitute<Real>,       invert<Real>};
+constexpr Kernels<Real> table = {gradient<Real>,
+                                 curvature<Real>,
+                                 multiply<Real>,
+                                 scatter<Real>,
+                                 gram<Real>,
+                                 start_descent<Real>,
+                                 continue_descent<Real>,
+                                 finish_descent<Real>,
+                                 product<Real>,
+                                 residuals<Real>,
+                                 update_and_multiply<Real>,
+                                 rotate<Real>,
+                                 moments<Real>,
+                                 extrapolate<Real>,
+                                 factorise<Real>,
+                                 substitute<Real>,
+                                 invert<Real>};
 
 }  // namespace
 }  // namespace fastsoftimpute::detail

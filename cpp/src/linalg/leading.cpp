@@ -39,9 +39,7 @@ public:
     }
 
 private:
-    Vector gram(const Vector& x) const {
-        return deflate(w_.transposed_times(w_.times(deflate(x))));
-    }
+    Vector gram(const Vector& x) const { return deflate(w_.gram_times(deflate(x))); }
 
     const Operator& w_;
     const LowRank& found_;

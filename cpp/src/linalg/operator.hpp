@@ -19,6 +19,7 @@ struct Operator {
 
     Vector times(const Vector& x) const { return flipped ? backward(x) : forward(x); }
     Vector transposed_times(const Vector& y) const { return flipped ? forward(y) : backward(y); }
+    Vector gram_times(const Vector& x) const;  // WᵀW x
     Block<double> times(const Block<double>& x) const { return flipped ? backward(x) : forward(x); }
     Block<double> transposed_times(const Block<double>& y) const {
         return flipped ? forward(y) : backward(y);

@@ -3,35 +3,48 @@
 #include <Eigen/Cholesky>
 #include <Eigen/QR>
 #include <Eigen/SVD>
+#include <optional>
 
 #include "runtime/message.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
 
-// [P Q; 0 S]⁻¹ = [P⁻¹ −P⁻¹QS⁻¹; 0 S⁻¹].
-Small invert_upper(const Context& context, const Small& upper) {
-    const Index size = upper.rows();
-    Small inverse = Small::Zero(size, size);
-    if (size <= 16) {
+// The upper triangular R with RᵀR = A, and its inverse; or nothing if a pivot falls under `least`.
+// With A = [A₁ B; Bᵀ A₂] and R = [P Q; 0 S]: Q = P⁻ᵀB, SᵀS = A₂ − QᵀQ, and
+// R⁻¹ = [P⁻¹ −P⁻¹QS⁻¹; 0 S⁻¹].
+std::optional<Whitening> cholesky(const Context& context, const Small& a, double least) {
+    const Index size = a.rows();
+    Whitening r{Small::Zero(size, size), Small::Zero(size, size), 0};
+    if (size <= 32) {
+        const Eigen::LLT<Small> whole(a);
+        r.least_pivot = whole.matrixLLT().diagonal().minCoeff();
+        if (whole.info() != Eigen::Success || !(r.least_pivot >= least)) return std::nullopt;
+        r.factor = whole.matrixU();
         for (Index j = 0; j < size; ++j) {
-            inverse(j, j) = 1 / upper(j, j);
+            r.inverse(j, j) = 1 / r.factor(j, j);
             for (Index p = 0; p < j; ++p) {
-                inverse.col(j).head(p + 1) -=
-                    inverse.col(p).head(p + 1) * (upper(p, j) * inverse(j, j));
+                r.inverse.col(j).head(p + 1) -=
+                    r.inverse.col(p).head(p + 1) * (r.factor(p, j) * r.inverse(j, j));
             }
         }
-        return inverse;
+        return r;
     }
     const Index head = (size / 2 + 7) / 8 * 8;
     const Index tail = size - head;
-    const Small first = invert_upper(context, upper.topLeftCorner(head, head));
-    const Small last = invert_upper(context, upper.bottomRightCorner(tail, tail));
-    inverse.topLeftCorner(head, head) = first;
-    inverse.bottomRightCorner(tail, tail) = last;
-    inverse.topRightCorner(head, tail) =
-        -times(context, first, times(context, upper.topRightCorner(head, tail), last));
-    return inverse;
+    const auto p = cholesky(context, a.topLeftCorner(head, head), least);
+    if (!p) return std::nullopt;
+    const Small q = times(context, p->inverse.transpose(), a.topRightCorner(head, tail));
+    const auto s = cholesky(
+        context, a.bottomRightCorner(tail, tail) - times(context, q.transpose(), q), least);
+    if (!s) return std::nullopt;
+    r.factor.topRows(head) << p->factor, q;
+    r.factor.bottomRightCorner(tail, tail) = s->factor;
+    r.inverse.topRows(head) << p->inverse,
+        -times(context, p->inverse, times(context, q, s->inverse));
+    r.inverse.bottomRightCorner(tail, tail) = s->inverse;
+    r.least_pivot = std::min(p->least_pivot, s->least_pivot);
+    return r;
 }
 
 }  // namespace
@@ -64,12 +77,9 @@ Whitening whiten(const Context& context, const Small& gram, double rounding) {
     double shift = 0;
     while (true) {
         cosines.diagonal().setConstant(1 + shift);
-        const Eigen::LLT<Small> cholesky(cosines);
-        const double least = cholesky.matrixLLT().diagonal().minCoeff();
-        if (cholesky.info() == Eigen::Success && least * least >= 100 * rounding) {
-            const Small upper = cholesky.matrixU();
-            return {upper * norms.asDiagonal(),
-                    inverse_norms.asDiagonal() * invert_upper(context, upper), least};
+        if (const auto r = cholesky(context, cosines, std::sqrt(100 * rounding))) {
+            return {r->factor * norms.asDiagonal(), inverse_norms.asDiagonal() * r->inverse,
+                    r->least_pivot};
         }
         shift = std::max(10 * shift, 200 * rounding);
     }

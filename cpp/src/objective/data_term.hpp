@@ -53,9 +53,7 @@ std::unique_ptr<DataTerm<Real>> data_term(const Subproblem& sub, const Factors<R
                                           Axis axis);
 
 template <class Real>
-Residual<Real> residual_of(const Subproblem& sub, const Factors<Real>& factors) {
-    return data_term(sub, factors, Axis::rows)->residual();
-}
+Residual<Real> residual_of(const Subproblem& sub, const Factors<Real>& factors);
 
 // Twice the loss, with no memory for each entry.
 template <class Real>

@@ -12,9 +12,12 @@ struct Shrinkage {
     Penalty kind;
     double lambda;
     double gamma;
+    // A soft penalty's slope rises to λ (1 + headroom) as d goes from 0 to the knee.
+    double headroom = 0, knee = 1;
 
     double value(double d) const {
-        if (kind == Penalty::soft) return lambda * d;
+        if (kind == Penalty::soft)
+            return lambda * (d + headroom * (d < knee ? d * d / (2 * knee) : d - knee / 2));
         if (kind == Penalty::hard) return lambda * lambda / 2;
         const double capped = std::min(d, gamma * lambda);
         return lambda * capped - capped * capped / (2 * gamma);
@@ -22,7 +25,7 @@ struct Shrinkage {
 
     // p′(d). A concave p lies below its tangent, so a ridge of this size on the factors bounds it.
     double slope(double d) const {
-        if (kind == Penalty::soft) return lambda;
+        if (kind == Penalty::soft) return lambda * (1 + headroom * std::min(1.0, d / knee));
         return kind == Penalty::hard ? 0 : std::max(0.0, lambda - d / gamma);
     }
 

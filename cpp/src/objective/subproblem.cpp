@@ -21,6 +21,26 @@ std::vector<Index> cut_into_chunks(const Vector& counts) {
     return chunks;
 }
 
+std::vector<Index> cut_evenly(Index size, Index step) {
+    std::vector<Index> chunks;
+    for (Index begin = 0; begin < size; begin += step) chunks.push_back(begin);
+    chunks.push_back(size);
+    return chunks;
+}
+
+// In a matrix product, a cell costs about this share of what an entry costs that is fetched alone.
+// With fewer columns there would be too few panels for the threads.
+bool suits_products(const Subproblem& sub) {
+    constexpr double cost_of_cell = 0.4;
+    constexpr Index least_cols = 32;
+    const Index span = panel_span(sub.cols.size());
+    const double cells = sub.context.sum(static_cast<double>(sub.rows.size())) *
+                         static_cast<double>((sub.cols.size() + span - 1) / span * span);
+    const bool weighted = sub.context.max(sub.has_entry_weights() ? 1.0 : 0.0) > 0;
+    return !weighted && !sub.has_background && sub.cols.size() >= least_cols &&
+           sub.entry_count >= cost_of_cell * cells;
+}
+
 // `entries_context` sums a member's entries over the processes that hold them.
 Side make_side(const Context& context, const Context& entries_context, const Margin& margin,
                const std::vector<std::int32_t>& ids, const std::vector<double>& penalty,
@@ -130,6 +150,11 @@ Subproblem::Subproblem(const Context& on, std::shared_ptr<const Submatrix> part,
     if (problem.weighting > 0) lipschitz = steepest_entry(*this);
     if (problem.background) add_background(*problem.background, *this);
     total_mass = cols.mass.sum();
+    dense = suits_products(*this);
+    if (dense) {
+        rows.chunks = cut_evenly(rows.size(), Panels<float>::height);
+        cols.chunks = cut_evenly(cols.size(), panel_span(cols.size()));
+    }
 
     // The objective is scale² · weight_scale times the user's. The bounds on λ are far beyond where
     // it makes any difference, and keep its powers finite.

@@ -63,6 +63,7 @@ struct Subproblem {
     Index full_rank = 0;
     double lipschitz = 1;  // An L for which ½L‖change in z‖² bounds the curvature of the loss.
     bool has_background = false;
+    bool dense = false;     // The sweeps work on every cell. Chunks of columns are then panels.
     bool constant = false;  // Every entry is units.center.
 
     const Csr<double>& entries() const { return *submatrix->entries; }

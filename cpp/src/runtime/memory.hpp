@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -20,6 +21,29 @@ struct Release {
     void operator()(void* memory) const;
 };
 std::unique_ptr<void, Release> allocate(std::size_t bytes);
+
+// While one of these lives, the large arrays that its thread frees serve for the next that it asks
+// for. Fresh pages have to be zeroed by the system, which costs as much as a pass over them.
+class Recycling {
+public:
+    Recycling();
+    Recycling(const Recycling&) = delete;
+    Recycling& operator=(const Recycling&) = delete;
+    ~Recycling();
+
+private:
+    friend struct Release;
+    friend void release_spare_memory();
+    friend std::unique_ptr<void, Release> allocate(std::size_t bytes);
+
+    void keep(char* start, std::size_t size);
+    char* take(std::size_t size);
+    void release(std::size_t bytes);
+
+    std::map<char*, std::size_t> spare_;  // Sizes, by address.
+};
+
+void release_spare_memory();
 
 // An uninitialised array that starts on a cache line. Large ones ask for huge pages, which fault in
 // several times faster and spare the gathers most TLB misses.

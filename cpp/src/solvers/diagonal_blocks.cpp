@@ -145,6 +145,7 @@ void assemble(const Context& context, std::vector<DiagonalBlock> blocks,
     const std::vector<Triplet> triplets = by_size(blocks);
     const Index rank = std::ssize(triplets);
     require_rank(rank, 8.0 * static_cast<double>(std::max(rows, cols)));
+    release_spare_memory();  // The result's memory comes from elsewhere.
     model.u = Matrix(rows, rank);
     model.v = Matrix(cols, rank);
     std::vector<std::vector<Index>> columns(blocks.size());

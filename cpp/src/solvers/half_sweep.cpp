@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "objective/data_term.hpp"
-
 namespace fastsoftimpute::detail {
 namespace {
 
@@ -47,7 +45,8 @@ public:
         const Pace& pace;
         Sample sample;
         double work;
-        Block<Real>* gradient;
+        Block<Real>* gradient;  // Null for the rows.
+        Real* lengths;
         Vector& losses;
         Vector& decrements;
         Vector& leftovers;
@@ -85,14 +84,17 @@ public:
             });
         }
         Real* curvature = numbers_.data() + count_;
-        gather(curvature, 1, [&](Index, const Run& run, Real* out) {
-            job_.term.add_curvature(run, direction(run.begin), job_.sample, out);
-        });
+        if (!job_.pace.repeated) {
+            gather(curvature, 1, [&](Index, const Run& run, Real* out) {
+                job_.term.add_curvature(run, direction(run.begin), job_.sample, out);
+            });
+        }
         const auto trust = static_cast<Real>(job_.pace.sampled ? trust_in_model : 1e-4);
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
             job_.leftovers[chunk] =
                 std::accumulate(rows.decrement, rows.decrement + rows.count, 0.0) / 2;
-            kernels_.finish_descent(rows, curvature + row, trust);
+            kernels_.finish_descent(rows, job_.pace.repeated ? nullptr : curvature + row, trust,
+                                    job_.lengths + first_ + row);
         });
     }
 
@@ -141,12 +143,17 @@ private:
     Buffer<Real> numbers_;  // decrements, then curvatures
 };
 
-// `gradient` is null for the rows.
+}  // namespace
+
 template <class Real>
-HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
-                Block<Real>* gradient) {
-    const bool rows = gradient == nullptr;
+HalfSweep sweep(const Subproblem& sub, Axis axis, const Pace& pace, Factors<Real>& factors,
+                Trail<Real>& trail) {
+    const bool rows = axis == Axis::rows;
     const Side& side = rows ? sub.rows : sub.cols;
+    Buffer<Real>& lengths = rows ? trail.row_lengths : trail.col_lengths;
+    if (lengths.size() != side.size()) lengths = Buffer<Real>(side.size(), 0);
+    if (!rows && trail.gradient.width() != factors.width())
+        trail.gradient = Block<Real>::uninitialised(side.size(), factors.width());
     const Side& across = rows ? sub.cols : sub.rows;
     const Block<Real>& other = rows ? factors.b : factors.a;
     const Moments spread = moments(across.context, other, across.mass.data(), factors.squares());
@@ -154,7 +161,7 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
         dimension_settings(sub, factors, pace, spread.second, side,
                            rows ? factors.row_offset_dimension() : factors.col_offset_dimension());
     const Index chunks = std::ssize(side.chunks) - 1;
-    const auto term = data_term(sub, factors, rows ? Axis::rows : Axis::cols);
+    const auto term = data_term(sub, factors, axis);
     const Index tiles = term->tiles();
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
@@ -176,7 +183,8 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
         pace,
         {pace.sampled ? (sample + segments - 1) / segments : max_dimension, pace.phase},
         sub.pass_cost(side, factors.width()),
-        gradient,
+        rows ? nullptr : &trail.gradient,
+        lengths.data(),
         losses,
         decrements,
         leftovers,
@@ -191,24 +199,7 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
             side.context.sum(leftovers.sum()), side.context.sum(ridges.sum()), spread};
 }
 
-}  // namespace
-
-template <class Real>
-HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& pace) {
-    return sweep<Real>(sub, factors, pace, nullptr);
-}
-
-template <class Real>
-HalfSweep sweep_cols(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
-                     Block<Real>& gradient) {
-    if (gradient.width() != factors.width())
-        gradient = Block<Real>::uninitialised(sub.cols.size(), factors.width());
-    return sweep(sub, factors, pace, &gradient);
-}
-
-template HalfSweep sweep_rows(const Subproblem&, Factors<float>&, const Pace&);
-template HalfSweep sweep_rows(const Subproblem&, Factors<double>&, const Pace&);
-template HalfSweep sweep_cols(const Subproblem&, Factors<float>&, const Pace&, Block<float>&);
-template HalfSweep sweep_cols(const Subproblem&, Factors<double>&, const Pace&, Block<double>&);
+template HalfSweep sweep(const Subproblem&, Axis, const Pace&, Factors<float>&, Trail<float>&);
+template HalfSweep sweep(const Subproblem&, Axis, const Pace&, Factors<double>&, Trail<double>&);
 
 }  // namespace fastsoftimpute::detail

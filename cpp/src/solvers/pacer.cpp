@@ -16,13 +16,16 @@ double first_lambda(const Subproblem& sub, bool warm) {
 
 }  // namespace
 
-Pacer::Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding, bool warm)
+Pacer::Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding, double tolerance,
+             bool warm)
     : sub_(sub),
       rank_max_(rank_max),
+      line_(line),
       rounding_(rounding),
       continuation_(sub.shrinkage.lambda, first_lambda(sub, warm)),
       width_({line, offset_dimensions(sub), rank_max, sub.full_rank}),
-      damping_(sub.has_background ? Damping::for_choices : 1) {}
+      damping_(sub.has_background ? Damping::for_choices : 1),
+      headroom_(tolerance) {}
 
 Index Pacer::first_dimensions(Index rank) const {
     if (sub_.shrinkage.kind == Penalty::hard) return rank_max_;
@@ -50,14 +53,29 @@ Pace Pacer::pace(const Vector& d, bool last) const {
                                                      : safe;
     };
     const Index steps = acceleration_.steps();
+    const bool sampled =
+        bold && steps == 1 && sub_.shrinkage.kind == Penalty::soft && !sub_.has_entry_weights();
     return {.shrinkage = shrinkage(),
             .relaxation = Vector::NullaryExpr(d.size(), relaxation),
             .guard_relaxation = Relaxation::of_guards(width_.sweeps_since_growth()),
             .offset_relaxation = safe,
             .steps = steps,
-            .sampled = bold && steps == 1 && sub_.shrinkage.kind == Penalty::soft &&
-                       !sub_.has_entry_weights(),
-            .phase = static_cast<std::uint32_t>(sweeps_ * phase_step)};
+            .sampled = sampled,
+            .phase = static_cast<std::uint32_t>(sweeps_ * phase_step),
+            .repeated = sampled && !rose_ &&
+                        Repeats::reuse_lengths(sweeps_, width_.sweeps_since_growth(), progress_)};
+}
+
+bool Pacer::shares_frame(Index width) const {
+    const auto lines = static_cast<double>(width) / static_cast<double>(line_);
+    const auto size = static_cast<double>(width);
+    const double rows = sub_.rows.occupied_count + sub_.cols.occupied_count;
+    // For each line: a cell of a product, an entry that is fetched, and a row's own step.
+    const double cells = sub_.dense ? 2.6 * sub_.rows.occupied_count * sub_.cols.occupied_count
+                                    : 5.5 * sub_.entry_count;
+    const double step = lines * (cells + rows * (sub_.has_background ? 25 + 1.6 * size : 25));
+    return Repeats::share_frame(Repeats::frame_cost(rows, size, lines),
+                                step * static_cast<double>(acceleration_.steps()), progress_);
 }
 
 Vector Pacer::dimension_momentum(const Vector& d) const {
@@ -74,10 +92,11 @@ const Vector& Pacer::set_curvatures(const Vector& estimate) {
 Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                   const Measures& measures) {
     ++sweeps_;
+    progress_ = measures.progress;
     const Index rank = frame.d.size();
     if (rank != rank_before) last_rank_change_ = sweeps_;
-    const bool rose = measures.objective > objective_ * (1 + noise * rounding_);
-    if (rose && !acceleration_.has_speed()) {
+    rose_ = measures.objective > objective_ * (1 + noise * rounding_);
+    if (rose_ && !acceleration_.has_speed()) {
         relaxation_.note_rise();
         damping_.note_rise();
     }
@@ -93,10 +112,21 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                           measures.progress,
                                           at_target()});
     acceleration_.observe(
-        {measures.progress, measures.leftover, measures.speed, rose, next > dimensions});
-    // Objectives at different λ cannot be compared.
-    objective_ = continuation_.advance(measures.progress) ? std::numeric_limits<double>::infinity()
-                                                          : measures.objective;
+        {measures.progress, measures.leftover, measures.speed, rose_, next > dimensions});
+    // Headroom needs guards that can enter, and curvatures that are as estimated: no flat valley.
+    const bool open = sub_.shrinkage.kind == Penalty::soft && !acceleration_.uses_momentum() &&
+                      at_target() && rank < rank_max_ && guards.size() > 0;
+    const auto active = static_cast<std::size_t>(std::min(rank, curvatures_.size()));
+    const bool tilted = headroom_.observe({{frame.d.data(), active},
+                                           {curvatures_.data(), active},
+                                           continuation_.lambda(),
+                                           measures.objective,
+                                           measures.progress,
+                                           open ? guards[0] : 0});
+    // Objectives under different penalties cannot be compared.
+    objective_ = continuation_.advance(measures.progress) || tilted
+                     ? std::numeric_limits<double>::infinity()
+                     : measures.objective;
     return next;
 }
 

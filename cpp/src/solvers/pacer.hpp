@@ -7,7 +7,9 @@
 #include "solvers/policies/acceleration.hpp"
 #include "solvers/policies/continuation.hpp"
 #include "solvers/policies/damping.hpp"
+#include "solvers/policies/headroom.hpp"
 #include "solvers/policies/relaxation.hpp"
+#include "solvers/policies/repeats.hpp"
 #include "solvers/policies/width.hpp"
 
 namespace fastsoftimpute::detail {
@@ -23,16 +25,19 @@ struct Measures {
 class Pacer {
 public:
     // `line` dimensions cost as much as one.
-    Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding, bool warm);
+    Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding, double tolerance,
+          bool warm);
 
     Shrinkage shrinkage() const {
-        return {sub_.shrinkage.kind, continuation_.lambda(), sub_.shrinkage.gamma};
+        return {sub_.shrinkage.kind, continuation_.lambda(), sub_.shrinkage.gamma,
+                headroom_.delta(), headroom_.knee()};
     }
     bool at_target() const { return continuation_.at_target(); }
     Index sweeps() const { return sweeps_; }
     Index sweeps_since_change() const {
         return std::min(width_.sweeps_since_growth(), sweeps_ - last_rank_change_);
     }
+    const Headroom& headroom() const { return headroom_; }
     const Acceleration& acceleration() const { return acceleration_; }
 
     Index first_dimensions(Index rank) const;
@@ -40,6 +45,7 @@ public:
     // For the next sweep. `last` asks for one that cannot raise the objective.
     Pace pace(const Vector& d, bool last) const;
     Vector dimension_momentum(const Vector& d) const;
+    bool shares_frame(Index width) const;  // Whether a second sweep comes before the frame.
 
     // Takes the estimate of h for each dimension of the frame, and returns it damped.
     const Vector& set_curvatures(const Vector& estimate);
@@ -54,14 +60,17 @@ private:
     double ridge_share(const Vector& d, Index t) const;
 
     const Subproblem& sub_;
-    Index rank_max_;
+    Index rank_max_, line_;
     double rounding_;
     Continuation continuation_;
     Width width_;
     Relaxation relaxation_;
     Acceleration acceleration_;
     Damping damping_;
+    Headroom headroom_;
     Vector curvatures_;
+    double progress_ = 1;
+    bool rose_ = false;
     double objective_ = std::numeric_limits<double>::infinity();
     Index sweeps_ = 0, last_rank_change_ = 0;
 };

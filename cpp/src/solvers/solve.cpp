@@ -236,6 +236,7 @@ Result solve(const Problem& problem, const Options& options,
     detail::check_options(options);
     detail::check_data_term(problem);
     detail::check_penalty(problem, options);
+    detail::Recycling recycling;  // NOLINT(misc-const-correctness)
     if (warm_start) detail::check_warm_start(problem, *warm_start);
     return detail::solve_with_multipliers(problem, options, warm_start, [](const auto&... given) {
         return detail::Driver(given...).run();
@@ -245,6 +246,7 @@ Result solve(const Problem& problem, const Options& options,
 double lambda_max(const Problem& problem, const Options& options) {
     detail::check_options(options);
     detail::check_data_term(problem);
+    detail::Recycling recycling;  // NOLINT(misc-const-correctness)
     detail::Partition partition(problem, options);
     if (partition.components->count == 0) return 0;
     const detail::Subproblem sub = partition.whole();

@@ -62,6 +62,10 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
     const bool large = sub.entry_count >= 50'000;
     const double loosest = large ? 1e-3 : 1e-11;
     double accuracy = loosest;
+    // The first steps on very sparse data would take in thousands of directions of noise, which
+    // later ones drop. So a step adds only as many as about a second of Lanczos can find. Its
+    // objective still falls, since the bound on its rank admits the present point.
+    const auto growth = static_cast<Index>(std::clamp(2e8 / sub.entry_count, 8.0, 1e9));
 
     Solution solution{std::move(start)};
     Point& point = solution.point;
@@ -69,11 +73,12 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
     Residual<double> residual = settle(sub, point);
     Index next_test = 1;
     while (true) {
-        const Wanted wanted{.first_try = point.z.rank() + 4,
-                            .most = std::min(monitor.rank_max, sub.full_rank),
-                            .above = shrinkage.threshold(curvature) * (1 + 1e-12),
-                            .accuracy = accuracy,
-                            .near_count = large ? point.z.rank() : 0};
+        const Wanted wanted{
+            .first_try = point.z.rank() + 4,
+            .most = std::min({monitor.rank_max, sub.full_rank, point.z.rank() + growth}),
+            .above = shrinkage.threshold(curvature) * (1 + 1e-12),
+            .accuracy = accuracy,
+            .near_count = large ? point.z.rank() : 0};
         LowRank next = residual.triplets_after_step(point.z, 1 / curvature, wanted, monitor.random);
         for (double& value : next.d) value = shrinkage.step(value, curvature);
         const double step = distance(sub, next, point.z);

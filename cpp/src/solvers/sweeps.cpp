@@ -38,7 +38,7 @@ public:
           kind_(sub.shrinkage.kind),
           rank_max_(std::min(monitor.rank_max, sub.full_rank)),
           warm_(warm),
-          pacer_(sub, rank_max_, Block<Real>::line, rounding, warm) {
+          pacer_(sub, rank_max_, Block<Real>::line, rounding, monitor.tolerance, warm) {
         start.z.truncate(rank_max_);
         const Index dimensions = pacer_.first_dimensions(start.z.rank());
         factors_ = to_factors<Real>(sub, start, dimensions);
@@ -94,12 +94,17 @@ private:
             extrapolate(sub_, pacer_.dimension_momentum(factors_.d),
                         pacer_.acceleration().momentum(), factors_, before_);
         }
-        const Pace pace = pacer_.pace(factors_.d, last);
-        const HalfSweep rows = sweep_rows(sub_, factors_, pace);
-        const HalfSweep cols = sweep_cols(sub_, factors_, pace, gradient_);
-
+        Pace pace = pacer_.pace(factors_.d, last);
+        HalfSweep rows = sweep(sub_, Axis::rows, pace, factors_, trail_);
+        HalfSweep cols = sweep(sub_, Axis::cols, pace, factors_, trail_);
         // The ridge stands for the penalty's tangent at d.
         double working = (rows.loss + rows.ridge + cols.ridge) / 2;
+        if (!last && pacer_.shares_frame(factors_.width())) {
+            pace.repeated = pace.sampled;
+            rows = sweep(sub_, Axis::rows, pace, factors_, trail_);
+            cols = sweep(sub_, Axis::cols, pace, factors_, trail_);
+        }
+
         Signs signs{working};
         for (const double d : factors_.d) {
             working += pace.shrinkage.value(d) - pace.shrinkage.slope(d) * d;
@@ -113,7 +118,8 @@ private:
         const double fit_size = sub_.density() * frame.d.squaredNorm() / 2 +
                                 (sub_.has_offsets() ? sub_.total_mass / 100 : 0);
         signs.progress = decrement > 0 ? decrement / working : 0;
-        signs.stationarity = monitor_.stationarity(decrement, working, fit_size);
+        signs.stationarity = monitor_.stationarity(decrement + pacer_.headroom().excess() * working,
+                                                   working, fit_size);
         signs.in_rounding = decrement <= 64 * rounding * rounding * (fit_size + working);
         signs.in_transit = !pacer_.at_target();
         const double leftover = (rows.leftover + cols.leftover) / (rows.decrement + cols.decrement);
@@ -123,10 +129,11 @@ private:
         const bool near = signs.progress <= monitor_.tolerance / 10 ||
                           signs.stationarity <= monitor_.tolerance / 10;
         if (kind_ == Penalty::soft && near && !signs.in_transit) {
-            signs.gap = working > 0 ? rough_slack(sub_, cols.loss, frame.d,
-                                                  norm_in_frame(sub_, gradient_, frame)) /
-                                          working
-                                    : 0;
+            double alignment = 0;
+            for (const double d : frame.d) alignment += d * pace.shrinkage.slope(d);
+            const double sigma = norm_in_frame(sub_, trail_.gradient, frame);
+            signs.gap =
+                working > 0 ? rough_slack(sub_, cols.loss, frame.d, alignment, sigma) / working : 0;
         }
         adopt_frame(sub_, frame, dimensions, factors_, monitor_.random);
         if (before_.width() > 0) adopt_frame(sub_, frame, dimensions, before_, monitor_.random);
@@ -141,13 +148,13 @@ private:
         const double least = resolution(monitor_.tolerance);
         const double weak = pacer_.acceleration().weak_below();
         if (pacer_.sweeps() == 0 && !warm_) {
-            threshold_weak_dimensions(sub_, factors_, gradient_,
+            threshold_weak_dimensions(sub_, factors_, trail_.gradient,
                                       {pacer_.shrinkage(), least, weak, 0}, curvatures, frame);
             pacer_.begin_descent(frame.guard_values);
             // The residual still holds what the offsets are about to take.
             if (sub_.has_offsets()) return sub_.total_mass;
         }
-        return threshold_weak_dimensions(sub_, factors_, gradient_,
+        return threshold_weak_dimensions(sub_, factors_, trail_.gradient,
                                          {pacer_.shrinkage(), least, weak, rank_max_}, curvatures,
                                          frame);
     }
@@ -165,9 +172,10 @@ private:
         const double tolerance = monitor_.tolerance;
         const bool capped = factors_.rank() == monitor_.rank_max &&
                             signs.stationarity <= tolerance && !signs.in_transit;
-        schedule_.next_sweep();
+        schedule_.next_sweep(signs.objective);
         const bool likely =
             schedule_.likely(signs.gap, tolerance, factors_.width() <= 3 * Block<Real>::line) &&
+            (!pacer_.acceleration().uses_momentum() || schedule_.level(tolerance)) &&
             !(narrow && tolerance < float_tolerance);
         if (!stop && !(schedule_.ready() && (capped || likely))) return std::nullopt;
 
@@ -218,7 +226,7 @@ private:
     Pacer pacer_;
     Factors<Real> factors_;
     Factors<Real> before_;  // The last iterate, once there is momentum.
-    Block<Real> gradient_;
+    Trail<Real> trail_;
     TestSchedule schedule_;
 };
 

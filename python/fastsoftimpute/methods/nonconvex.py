@@ -24,6 +24,9 @@ PATIENCE = 3
 START_LAMS = 15
 START_MIN_RATIO = 1e-3
 START_OPTIONS = {"tol": 1e-2, "max_iter": 10}
+# At a bound on the rank, sweeps are slow to tell the last term from the next best. With room for
+# both, the SVD does it at once.
+SPARE_RANK = 8
 
 
 def hard_impute(
@@ -271,12 +274,14 @@ class _SoftStarts:
         return self._fit
 
     def at_rank(self, rank: int) -> Fit:
-        """Lower λ until the fit has this rank, or the grid ends."""
+        """Lower λ until the fit has this rank or the grid ends, and return its leading terms."""
         if not self._lams:
             grid = default_grid(self._X, START_LAMS, START_MIN_RATIO, **self._options).tolist()
             self._lams = grid[1:] or grid  # the first has rank 0
         while True:
-            fit = self.at_lam(self._lams[0], rank, **START_OPTIONS)
+            fit = self.at_lam(self._lams[0], rank + SPARE_RANK if rank else 0, **START_OPTIONS)
             if fit.rank >= rank or len(self._lams) == 1:
-                return fit
+                return replace(
+                    fit, u=fit.u[:, :rank].copy(), d=fit.d[:rank], v=fit.v[:, :rank].copy()
+                )
             del self._lams[0]

@@ -11,8 +11,9 @@ public:
     // Half of the first dimensions then enter at once, with room to grow.
     static constexpr double share_of_median = 0.5;
     static constexpr double step = 0.5;
-    // A stage only has to bring the large values near their sizes.
-    static constexpr double progress_to_go_on = 0.1;
+    // A stage only has to bring the large values near their sizes. If it is left sooner, what they
+    // have yet to fit enters as hundreds of spurious dimensions.
+    static constexpr double progress_to_go_on = 0.04;
 
     Continuation(double target, double first) : target_(target), lambda_(std::max(target, first)) {}
 

@@ -11,7 +11,7 @@ namespace fastsoftimpute::detail {
 
 class Relaxation {
 public:
-    static constexpr double strong = 1.2, weak = 1.68, guard = 1.6;
+    static constexpr double strong = 1.1, weak = 1.64, guard = 1.6;
     // Plain steps are best at damping a random start, so ω rises from 1 over these many sweeps.
     static constexpr double ramp = 2, guard_ramp = 3;
     // Only with one ω for all dimensions, and exact line searches, is a sweep sure to lower the

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "fastsoftimpute/matrix.hpp"
 
@@ -15,8 +16,13 @@ public:
     // After a failure the estimate must pass by as much as it fell short, up to this. Momentum
     // makes it erratic, so the lesson fades.
     static constexpr double most_margin = 4, fading = 0.97;
+    // In a flat valley the gap says little more than the excess, where it is usually far above it.
+    // A solve that needs momentum therefore goes on until the last fifth of its sweeps has lowered
+    // the objective by less than this share of the tolerance, which is about what is then left.
+    static constexpr double level_fall = 0.08;
 
-    void next_sweep() {
+    void next_sweep(double objective) {
+        objectives_.push_back(objective);
         margin_ *= fading;
         --wait_;
     }
@@ -26,6 +32,11 @@ public:
         return estimate * std::max(narrow ? margin_when_narrow : 1, margin_) <= tolerance;
     }
 
+    bool level(double tolerance) const {
+        const double earlier = objectives_[(objectives_.size() - 1) * 4 / 5];
+        return earlier - objectives_.back() <= level_fall * tolerance * earlier;
+    }
+
     // Each failure lengthens the wait, so s sweeps bring at most about 2√s tests.
     void note_failure() { wait_ = 1 + ++failures_ / 2; }
     void note_shortfall(double found_over_estimate) {
@@ -33,6 +44,7 @@ public:
     }
 
 private:
+    std::vector<double> objectives_;
     double margin_ = 1;
     Index wait_ = 0, failures_ = 0;
 };

@@ -12,6 +12,7 @@ namespace fastsoftimpute::detail {
 class Width {
 public:
     static constexpr Index cold_start = 14;  // With the offsets, one line of float32.
+    static constexpr Index wide = 64;
     static constexpr Index least_guards = 4;
     // With this many guards there is no need for more, even if all of them are near λ.
     static constexpr Index enough_guards = 8;
@@ -21,9 +22,9 @@ public:
     static constexpr Index youth = 3;  // Sweeps.
     // Until the objective's fall has slowed to this, the residual's spectrum is higher than it will
     // be. Dimensions that drop out meanwhile are no sign of a need for more, until `settling`.
-    static constexpr double slowed = 0.05, settling = 3e-3;
+    static constexpr double slowed = 0.03, settling = 3e-3;
     // Below this progress the rank hardly changes, and idle guards are dropped.
-    static constexpr double settled = 1e-3;
+    static constexpr double settled = 1e-2;
     // If the best guard lies under this share of λ, the spectrum has a gap and one guard is enough.
     static constexpr double gap = 0.8;
 
@@ -70,6 +71,9 @@ private:
             sweep.guards, [&](double value) { return value < (young ? near_when_young : near); });
         const double slow = sweep.rank < sweep.rank_before ? settling : slowed;
         if (idle == 0 && now - sweep.rank < enough_guards && started_ && sweep.progress < slow) {
+            // If a guard is left over in wide factors, the rank is near its end.
+            if (sweep.rank < now && now > wide)
+                return std::max(now, rounded(now + std::max(enough_guards, now / 8)));
             // Narrow sweeps are cheap, but each widening costs a few: the first one goes further.
             return std::max(now, rounded(now <= cold_start + 2 ? now * 5 / 2 : now * 2));
         }
