@@ -111,8 +111,6 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                           {guards.data(), guards.data() + guards.size()},
                                           measures.progress,
                                           at_target()});
-    acceleration_.observe(
-        {measures.progress, measures.leftover, measures.speed, rose_, next > dimensions});
     // Headroom needs guards that can enter, and curvatures that are as estimated: no flat valley.
     const bool open = sub_.shrinkage.kind == Penalty::soft && !acceleration_.uses_momentum() &&
                       at_target() && rank < rank_max_ && guards.size() > 0;
@@ -123,6 +121,8 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                            measures.objective,
                                            measures.progress,
                                            open ? guards[0] : 0});
+    acceleration_.observe(
+        {measures.progress, measures.leftover, measures.speed, rose_, next > dimensions || tilted});
     // Objectives under different penalties cannot be compared.
     objective_ = continuation_.advance(measures.progress) || tilted
                      ? std::numeric_limits<double>::infinity()

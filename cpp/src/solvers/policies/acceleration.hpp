@@ -51,7 +51,7 @@ public:
         double leftover;  // The share of that which was left for the rows' last step.
         double speed;     // The squared distance between the last two iterates.
         bool rose;        // Whether the objective did.
-        bool widened;     // New dimensions start the rate afresh.
+        bool changed;     // New dimensions, or another penalty, start the rate afresh.
     };
 
     void observe(const Sweep& sweep) {
@@ -61,7 +61,7 @@ public:
             sweep.rose || (run_ > shortest_run && sweep.speed < stalled * top_speed_);
         if (uses_momentum()) run_ = overshot ? 0 : run_ + 1;
 
-        if (sweep.widened || sweep.progress > far) progress_.clear();
+        if (sweep.changed || sweep.progress > far) progress_.clear();
         progress_.push_back(sweep.progress);
         if (progress_.size() <= window) return;
         if (sweep.progress <=
