@@ -6,9 +6,9 @@
 #include "solvers/policies/acceleration.hpp"
 #include "solvers/policies/continuation.hpp"
 #include "solvers/policies/damping.hpp"
+#include "solvers/policies/frame_sharing.hpp"
 #include "solvers/policies/headroom.hpp"
 #include "solvers/policies/relaxation.hpp"
-#include "solvers/policies/repeats.hpp"
 #include "solvers/policies/test_schedule.hpp"
 #include "solvers/policies/width.hpp"
 
@@ -193,15 +193,11 @@ TEST_CASE("headroom ends for good if the rank is bounded or no test passes") {
     }
 }
 
-TEST_CASE("sweeps share a dear frame, and step lengths, only near the minimum") {
-    const double frame = Repeats::frame_cost(2000, 400, 25);
-    CHECK(Repeats::share_frame(frame, frame, 0.01));
-    CHECK_FALSE(Repeats::share_frame(frame, frame, 0.5));
-    CHECK_FALSE(Repeats::share_frame(frame, 10 * frame, 0.01));
-    CHECK(Repeats::reuse_lengths(9, 5, 1e-3));
-    CHECK_FALSE(Repeats::reuse_lengths(8, 5, 1e-3));
-    CHECK_FALSE(Repeats::reuse_lengths(9, 0, 1e-3));
-    CHECK_FALSE(Repeats::reuse_lengths(9, 5, 0.1));
+TEST_CASE("sweeps share a dear frame only near the minimum") {
+    const double frame = FrameSharing::frame_cost(2000, 400, 25);
+    CHECK(FrameSharing::pays(frame, frame, 0.01));
+    CHECK_FALSE(FrameSharing::pays(frame, frame, 0.5));
+    CHECK_FALSE(FrameSharing::pays(frame, 10 * frame, 0.01));
 }
 
 }  // namespace

@@ -97,22 +97,20 @@ void continue_descent(const Descent<Real>& rows, const Real* hessian_product) {
 }
 
 template <class Real>
-void finish_descent(const Descent<Real>& rows, const Real* curvature, Real trust, Real* lengths) {
+void finish_descent(const Descent<Real>& rows, const Real* curvature, Real trust) {
     for (Size i = 0; i < rows.count; ++i) {
         const DescentRow<Real> row(rows, i);
-        if (curvature) {
-            Vector<Real> ridge{};
-            Vector<Real> model{};
-            for (Size t = 0; t < rows.width; t += lanes<Real>) {
-                const auto p = load(row.p + t);
-                ridge += p * row.ridge(t) * p;
-                model += p * row.model(t) * p;
-            }
-            const Real least = trust * total<Real>(model);
-            const Real bend = total<Real>(ridge) + (curvature[i] > least ? curvature[i] : least);
-            lengths[i] = ratio(rows.decrement[i], bend);
+        Vector<Real> ridge{};
+        Vector<Real> model{};
+        for (Size t = 0; t < rows.width; t += lanes<Real>) {
+            const auto p = load(row.p + t);
+            ridge += p * row.ridge(t) * p;
+            model += p * row.model(t) * p;
         }
-        for (Size t = 0; t < rows.width; t += lanes<Real>) row.move(t, lengths[i]);
+        const Real least = trust * total<Real>(model);
+        const Real bend = total<Real>(ridge) + (curvature[i] > least ? curvature[i] : least);
+        const Real step = ratio(rows.decrement[i], bend);
+        for (Size t = 0; t < rows.width; t += lanes<Real>) row.move(t, step);
     }
 }
 

@@ -117,8 +117,7 @@ struct Kernels {
     // One conjugate-gradient step, given minus the loss's Hessian times p.
     void (*continue_descent)(const Descent<Real>&, const Real* hessian_product);
     // The last step, given p · Hp, which is taken as at least `trust` times the diagonal model's.
-    // It stores each row's step length, or if `curvature` is null takes the stored one.
-    void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust, Real* lengths);
+    void (*finish_descent)(const Descent<Real>&, const Real* curvature, Real trust);
 
     void (*product)(const Product<Real>&);
     // Replaces each fitted value by its residual, or by 0 in a gap. Returns the sum of the squares.

@@ -40,8 +40,14 @@ public:
                        Real* out) const override {
         const bool rows = axis_ == Axis::rows;
         const Index across = rows ? sub_.cols.size() : sub_.rows.size();
-        // Neighbouring cells are often alike, so a sample of blocks must be eight times as large.
-        const Index stride = std::clamp<Index>(across / (64 * sample.batches), 1, most_stride);
+        // Neighbouring cells are often alike, so a sample of blocks must hold eight times as many
+        // entries as one of batches, even in the run's emptiest row.
+        const Vector& counts = rows ? sub_.rows.mass : sub_.cols.mass;
+        const auto fewest =
+            static_cast<Index>(counts.segment(run.begin, run.end - run.begin).minCoeff());
+        const Index shards = !rows && sub_.context.shards ? sub_.context.shards->count : 1;
+        const Index stride =
+            std::clamp<Index>(fewest / (8 * batch * sample.batches * shards), 1, most_stride);
         Sums squares = Sums::Zero(run.end - run.begin);
         Index seen = 0;
         for_blocks(run, direction, 0, stride, (sample.phase >> 4U) % stride, [&](const Cells& y) {

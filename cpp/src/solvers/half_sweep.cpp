@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "objective/data_term.hpp"
+
 namespace fastsoftimpute::detail {
 namespace {
 
@@ -45,8 +47,7 @@ public:
         const Pace& pace;
         Sample sample;
         double work;
-        Block<Real>* gradient;  // Null for the rows.
-        Real* lengths;
+        Block<Real>* gradient;
         Vector& losses;
         Vector& decrements;
         Vector& leftovers;
@@ -84,17 +85,14 @@ public:
             });
         }
         Real* curvature = numbers_.data() + count_;
-        if (!job_.pace.repeated) {
-            gather(curvature, 1, [&](Index, const Run& run, Real* out) {
-                job_.term.add_curvature(run, direction(run.begin), job_.sample, out);
-            });
-        }
+        gather(curvature, 1, [&](Index, const Run& run, Real* out) {
+            job_.term.add_curvature(run, direction(run.begin), job_.sample, out);
+        });
         const auto trust = static_cast<Real>(job_.pace.sampled ? trust_in_model : 1e-4);
         each([&](Index chunk, Index row, const Descent<Real>& rows) {
             job_.leftovers[chunk] =
                 std::accumulate(rows.decrement, rows.decrement + rows.count, 0.0) / 2;
-            kernels_.finish_descent(rows, job_.pace.repeated ? nullptr : curvature + row, trust,
-                                    job_.lengths + first_ + row);
+            kernels_.finish_descent(rows, curvature + row, trust);
         });
     }
 
@@ -143,17 +141,12 @@ private:
     Buffer<Real> numbers_;  // decrements, then curvatures
 };
 
-}  // namespace
-
+// `gradient` is null for the rows.
 template <class Real>
-HalfSweep sweep(const Subproblem& sub, Axis axis, const Pace& pace, Factors<Real>& factors,
-                Trail<Real>& trail) {
-    const bool rows = axis == Axis::rows;
+HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
+                Block<Real>* gradient) {
+    const bool rows = gradient == nullptr;
     const Side& side = rows ? sub.rows : sub.cols;
-    Buffer<Real>& lengths = rows ? trail.row_lengths : trail.col_lengths;
-    if (lengths.size() != side.size()) lengths = Buffer<Real>(side.size(), 0);
-    if (!rows && trail.gradient.width() != factors.width())
-        trail.gradient = Block<Real>::uninitialised(side.size(), factors.width());
     const Side& across = rows ? sub.cols : sub.rows;
     const Block<Real>& other = rows ? factors.b : factors.a;
     const Moments spread = moments(across.context, other, across.mass.data(), factors.squares());
@@ -161,7 +154,7 @@ HalfSweep sweep(const Subproblem& sub, Axis axis, const Pace& pace, Factors<Real
         dimension_settings(sub, factors, pace, spread.second, side,
                            rows ? factors.row_offset_dimension() : factors.col_offset_dimension());
     const Index chunks = std::ssize(side.chunks) - 1;
-    const auto term = data_term(sub, factors, axis);
+    const auto term = data_term(sub, factors, rows ? Axis::rows : Axis::cols);
     const Index tiles = term->tiles();
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
@@ -183,8 +176,7 @@ HalfSweep sweep(const Subproblem& sub, Axis axis, const Pace& pace, Factors<Real
         pace,
         {pace.sampled ? (sample + segments - 1) / segments : max_dimension, pace.phase},
         sub.pass_cost(side, factors.width()),
-        rows ? nullptr : &trail.gradient,
-        lengths.data(),
+        gradient,
         losses,
         decrements,
         leftovers,
@@ -199,7 +191,24 @@ HalfSweep sweep(const Subproblem& sub, Axis axis, const Pace& pace, Factors<Real
             side.context.sum(leftovers.sum()), side.context.sum(ridges.sum()), spread};
 }
 
-template HalfSweep sweep(const Subproblem&, Axis, const Pace&, Factors<float>&, Trail<float>&);
-template HalfSweep sweep(const Subproblem&, Axis, const Pace&, Factors<double>&, Trail<double>&);
+}  // namespace
+
+template <class Real>
+HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& pace) {
+    return sweep<Real>(sub, factors, pace, nullptr);
+}
+
+template <class Real>
+HalfSweep sweep_cols(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
+                     Block<Real>& gradient) {
+    if (gradient.width() != factors.width())
+        gradient = Block<Real>::uninitialised(sub.cols.size(), factors.width());
+    return sweep(sub, factors, pace, &gradient);
+}
+
+template HalfSweep sweep_rows(const Subproblem&, Factors<float>&, const Pace&);
+template HalfSweep sweep_rows(const Subproblem&, Factors<double>&, const Pace&);
+template HalfSweep sweep_cols(const Subproblem&, Factors<float>&, const Pace&, Block<float>&);
+template HalfSweep sweep_cols(const Subproblem&, Factors<double>&, const Pace&, Block<double>&);
 
 }  // namespace fastsoftimpute::detail

@@ -1,7 +1,7 @@
 // Half of a sweep: every row of one factor takes a step on its own ridge regression.
 #pragma once
 
-#include "objective/data_term.hpp"
+#include "objective/factors.hpp"
 
 namespace fastsoftimpute::detail {
 
@@ -15,14 +15,6 @@ struct Pace {
     Index steps;               // Conjugate-gradient steps for each row.
     bool sampled;              // Estimate the last step's length from some of a long row's entries.
     std::uint32_t phase;       // Which ones.
-    bool repeated = false;     // Take each row's last step length again, and measure none.
-};
-
-// What one sweep leaves for the next.
-template <class Real>
-struct Trail {
-    Block<Real> gradient;                   // Yᵀ · a, for the residual Y before the columns' step.
-    Buffer<Real> row_lengths, col_lengths;  // Of the steps.
 };
 
 struct HalfSweep {
@@ -34,7 +26,11 @@ struct HalfSweep {
 };
 
 template <class Real>
-HalfSweep sweep(const Subproblem& sub, Axis axis, const Pace& pace, Factors<Real>& factors,
-                Trail<Real>& trail);
+HalfSweep sweep_rows(const Subproblem& sub, Factors<Real>& factors, const Pace& pace);
+
+// Also leaves Yᵀ · a, for the residual Y before the step, in `gradient`.
+template <class Real>
+HalfSweep sweep_cols(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
+                     Block<Real>& gradient);
 
 }  // namespace fastsoftimpute::detail

@@ -25,7 +25,7 @@ Pacer::Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding,
       continuation_(sub.shrinkage.lambda, first_lambda(sub, warm)),
       width_({line, offset_dimensions(sub), rank_max, sub.full_rank}),
       damping_(sub.has_background ? Damping::for_choices : 1),
-      headroom_(tolerance) {}
+      headroom_(sub.entry_count < Headroom::least_entries ? 0 : tolerance) {}
 
 Index Pacer::first_dimensions(Index rank) const {
     if (sub_.shrinkage.kind == Penalty::hard) return rank_max_;
@@ -61,9 +61,7 @@ Pace Pacer::pace(const Vector& d, bool last) const {
             .offset_relaxation = safe,
             .steps = steps,
             .sampled = sampled,
-            .phase = static_cast<std::uint32_t>(sweeps_ * phase_step),
-            .repeated = sampled && !rose_ &&
-                        Repeats::reuse_lengths(sweeps_, width_.sweeps_since_growth(), progress_)};
+            .phase = static_cast<std::uint32_t>(sweeps_ * phase_step)};
 }
 
 bool Pacer::shares_frame(Index width) const {
@@ -74,8 +72,8 @@ bool Pacer::shares_frame(Index width) const {
     const double cells = sub_.dense ? 2.6 * sub_.rows.occupied_count * sub_.cols.occupied_count
                                     : 5.5 * sub_.entry_count;
     const double step = lines * (cells + rows * (sub_.has_background ? 25 + 1.6 * size : 25));
-    return Repeats::share_frame(Repeats::frame_cost(rows, size, lines),
-                                step * static_cast<double>(acceleration_.steps()), progress_);
+    return FrameSharing::pays(FrameSharing::frame_cost(rows, size, lines),
+                              step * static_cast<double>(acceleration_.steps()), progress_);
 }
 
 Vector Pacer::dimension_momentum(const Vector& d) const {
@@ -95,8 +93,8 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
     progress_ = measures.progress;
     const Index rank = frame.d.size();
     if (rank != rank_before) last_rank_change_ = sweeps_;
-    rose_ = measures.objective > objective_ * (1 + noise * rounding_);
-    if (rose_ && !acceleration_.has_speed()) {
+    const bool rose = measures.objective > objective_ * (1 + noise * rounding_);
+    if (rose && !acceleration_.has_speed()) {
         relaxation_.note_rise();
         damping_.note_rise();
     }
@@ -122,7 +120,7 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                            measures.progress,
                                            open ? guards[0] : 0});
     acceleration_.observe(
-        {measures.progress, measures.leftover, measures.speed, rose_, next > dimensions || tilted});
+        {measures.progress, measures.leftover, measures.speed, rose, next > dimensions || tilted});
     // Objectives under different penalties cannot be compared.
     objective_ = continuation_.advance(measures.progress) || tilted
                      ? std::numeric_limits<double>::infinity()

@@ -7,9 +7,9 @@
 #include "solvers/policies/acceleration.hpp"
 #include "solvers/policies/continuation.hpp"
 #include "solvers/policies/damping.hpp"
+#include "solvers/policies/frame_sharing.hpp"
 #include "solvers/policies/headroom.hpp"
 #include "solvers/policies/relaxation.hpp"
-#include "solvers/policies/repeats.hpp"
 #include "solvers/policies/width.hpp"
 
 namespace fastsoftimpute::detail {
@@ -70,7 +70,6 @@ private:
     Headroom headroom_;
     Vector curvatures_;
     double progress_ = 1;
-    bool rose_ = false;
     double objective_ = std::numeric_limits<double>::infinity();
     Index sweeps_ = 0, last_rank_change_ = 0;
 };

@@ -94,15 +94,14 @@ private:
             extrapolate(sub_, pacer_.dimension_momentum(factors_.d),
                         pacer_.acceleration().momentum(), factors_, before_);
         }
-        Pace pace = pacer_.pace(factors_.d, last);
-        HalfSweep rows = sweep(sub_, Axis::rows, pace, factors_, trail_);
-        HalfSweep cols = sweep(sub_, Axis::cols, pace, factors_, trail_);
+        const Pace pace = pacer_.pace(factors_.d, last);
+        HalfSweep rows = sweep_rows(sub_, factors_, pace);
+        HalfSweep cols = sweep_cols(sub_, factors_, pace, gradient_);
         // The ridge stands for the penalty's tangent at d.
         double working = (rows.loss + rows.ridge + cols.ridge) / 2;
         if (!last && pacer_.shares_frame(factors_.width())) {
-            pace.repeated = pace.sampled;
-            rows = sweep(sub_, Axis::rows, pace, factors_, trail_);
-            cols = sweep(sub_, Axis::cols, pace, factors_, trail_);
+            rows = sweep_rows(sub_, factors_, pace);
+            cols = sweep_cols(sub_, factors_, pace, gradient_);
         }
 
         Signs signs{working};
@@ -131,7 +130,7 @@ private:
         if (kind_ == Penalty::soft && near && !signs.in_transit) {
             double alignment = 0;
             for (const double d : frame.d) alignment += d * pace.shrinkage.slope(d);
-            const double sigma = norm_in_frame(sub_, trail_.gradient, frame);
+            const double sigma = norm_in_frame(sub_, gradient_, frame);
             signs.gap =
                 working > 0 ? rough_slack(sub_, cols.loss, frame.d, alignment, sigma) / working : 0;
         }
@@ -148,13 +147,13 @@ private:
         const double least = resolution(monitor_.tolerance);
         const double weak = pacer_.acceleration().weak_below();
         if (pacer_.sweeps() == 0 && !warm_) {
-            threshold_weak_dimensions(sub_, factors_, trail_.gradient,
+            threshold_weak_dimensions(sub_, factors_, gradient_,
                                       {pacer_.shrinkage(), least, weak, 0}, curvatures, frame);
             pacer_.begin_descent(frame.guard_values);
             // The residual still holds what the offsets are about to take.
             if (sub_.has_offsets()) return sub_.total_mass;
         }
-        return threshold_weak_dimensions(sub_, factors_, trail_.gradient,
+        return threshold_weak_dimensions(sub_, factors_, gradient_,
                                          {pacer_.shrinkage(), least, weak, rank_max_}, curvatures,
                                          frame);
     }
@@ -226,7 +225,7 @@ private:
     Pacer pacer_;
     Factors<Real> factors_;
     Factors<Real> before_;  // The last iterate, once there is momentum.
-    Trail<Real> trail_;
+    Block<Real> gradient_;
     TestSchedule schedule_;
 };
 

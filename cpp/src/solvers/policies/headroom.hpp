@@ -24,6 +24,8 @@ public:
     static constexpr double end_at = 1e-6;       // Progress: if no test has passed, none will.
     // With its best guard under this share of λ, a solve has no slow dimensions to wait for.
     static constexpr double crowded = 0.9;
+    // A smaller problem has no time to save that would be worth the digits.
+    static constexpr double least_entries = 50'000;
 
     struct Sweep {
         std::span<const double> d, curvatures;  // Of the active dimensions.
