@@ -84,6 +84,32 @@ class Inputs:
         return fsi.Recommender(self.ratings_lam, rank_max=32).fit(*self.train[:3])
 
     @cached_property
+    def chooser(self) -> fsi.Recommender:
+        return fsi.Recommender(choice_settings={}).fit(*self.train[:2])
+
+    @cached_property
+    def visit(self) -> tuple[int, Array]:
+        """A user, and their items."""
+        user = self.train.rows[0]
+        return user, self.train.cols[self.train.rows == user]
+
+    @cached_property
+    def panel(self) -> dict[str, Array]:
+        """The table's longer side as units, of which a tenth are treated in the last periods."""
+        outcomes = self.table if len(self.table) >= self.table.shape[1] else self.table.T
+        unit, time = np.nonzero(~np.isnan(outcomes))
+        treated = (unit % 10 == 0) & (time >= 0.8 * outcomes.shape[1])
+        return {"u": unit, "t": time, "y": outcomes[unit, time], "d": treated.astype(int)}
+
+    @cached_property
+    def panel_file(self) -> Path:
+        return self._csv("panel", self.panel)
+
+    @cached_property
+    def test_file(self) -> Path:
+        return self._csv("test", dict(zip(("user", "item", "rating"), self.test, strict=False)))
+
+    @cached_property
     def model_file(self) -> Path:
         self.recommender.save(path := self.folder / "model")
         return path
@@ -138,6 +164,16 @@ def add_users(given: Inputs) -> float:
     return timed(lambda: model.add_users(-1 - test.rows, test.cols, test.values), enough=0)[0]
 
 
+def update_users(given: Inputs) -> float:
+    model = fsi.load(given.model_file)
+    return timed(lambda: model.update_users(*given.test[:3]), enough=0)[0]
+
+
+def remove_users(given: Inputs) -> float:
+    model = fsi.load(given.model_file)
+    return timed(lambda: model.remove_users(model.users_[:10]), enough=0)[0]
+
+
 def operator(given: Inputs) -> fsi.SparsePlusLowRank:
     return fsi.SparsePlusLowRank(given.X, given.fit.u * given.fit.d, given.fit.v)
 
@@ -169,21 +205,49 @@ CALLS: dict[str, Callable[[Inputs], float]] = {
         fsi.SoftImputer(progress=False).fit_transform, x.table
     ),
     "`SoftImputer.transform`": lambda x: call(x.imputer.transform, x.table),
+    "`sample`, five draws": lambda x: call(x.imputer.sample, x.table, 5),
+    "`intervals`": lambda x: call(x.imputer.intervals, x.table),
+    "`panel_effect`": lambda x: call(
+        fsi.panel_effect, x.panel, unit="u", time="t", outcome="y", treatment="d"
+    ),
     "`Recommender.fit`": lambda x: call(fsi.Recommender(progress=False).fit, *x.train[:3]),
+    "`Recommender.fit`, choices": lambda x: call(
+        fsi.Recommender(progress=False).fit, *x.train[:2]
+    ),
     "`Recommender.predict`": lambda x: call(x.recommender.predict, *x.test[:2]),
     "`recommend`, up to 10,000 users": lambda x: call(
         x.recommender.recommend, x.recommender.users_[:10_000]
     ),
+    "`recommend_for`": lambda x: call(x.chooser.recommend_for, x.visit[1]),
+    "`similar_items`": lambda x: call(x.chooser.similar_items, x.visit[1][0]),
+    "`explain`": lambda x: call(x.chooser.explain, x.visit[0], x.train.cols[-1]),
+    "`evaluate`": lambda x: call(fsi.evaluate, x.recommender, *x.test[:3]),
     "`add_users`": add_users,
+    "`update_users`, a tenth of the entries": update_users,
+    "`remove_users`, ten": remove_users,
     "`Recommender.save`": lambda x: call(x.recommender.save, x.folder / "saved"),
     "`load`": lambda x: call(fsi.load, x.model_file),
     "`fastsoftimpute impute`": lambda x: command(
         "impute", x.table_file, "-o", x.folder / "out.csv"
     ),
+    "`fastsoftimpute impute --draws 2`": lambda x: command(
+        "impute", x.table_file, "--draws", 2, "-o", x.folder / "out.csv"
+    ),
+    "`fastsoftimpute effect`": lambda x: command(
+        "effect", x.panel_file, "--unit=u", "--time=t", "--outcome=y", "--treatment=d"
+    ),
     "`fastsoftimpute fit`": lambda x: command("fit", x.ratings_file, "-o", x.folder / "fitted"),
     "`fastsoftimpute predict`": lambda x: command("predict", x.model_file, x.pairs_file),
     "`fastsoftimpute recommend`": lambda x: command(
         "recommend", x.model_file, "--user", x.train.rows[0]
+    ),
+    "`fastsoftimpute similar`": lambda x: command("similar", x.model_file, "--item", x.visit[1][0]),
+    "`fastsoftimpute explain`": lambda x: command(
+        "explain", x.model_file, "--user", x.visit[0], "--item", x.train.cols[-1]
+    ),
+    "`fastsoftimpute evaluate`": lambda x: command("evaluate", x.model_file, x.test_file),
+    "`fastsoftimpute update`": lambda x: command(
+        "update", x.model_file, x.test_file, "-o", x.folder / "updated"
     ),
     "`fastsoftimpute info`": lambda x: command("info", x.model_file),
 }

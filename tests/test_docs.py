@@ -5,9 +5,11 @@ that cannot run here is marked by the line `<!-- not run: the reason -->` just a
 """
 
 import re
+import runpy
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -40,3 +42,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
             if error.name not in OPTIONAL:
                 raise
             pytest.skip(f"{error.name} is not installed")
+
+
+def test_the_picture_is_restored(tmp_path, monkeypatch):
+    image = pytest.importorskip("matplotlib.image")
+    down, across = np.mgrid[:60, :80]
+    image.imsave(tmp_path / "in.png", np.sin(down / 9) * np.cos(across / 7))
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "out.png"), str(tmp_path / "in.png")])
+    runpy.run_path(str(ROOT / "examples/restore_picture.py"), run_name="__main__")
+    original, damaged, restored = np.hsplit(image.imread(tmp_path / "out.png"), 3)
+    assert np.abs(restored - original).mean() < 0.05 * np.abs(damaged - original).mean()

@@ -159,8 +159,8 @@ TEST_CASE("a slow solve is tested only once its objective has levelled off") {
         ++sweeps;
         schedule.next_sweep(1 + excess());
     } while (sweeps < 2 || !schedule.level(1e-3));
-    CHECK(excess() < 2e-4);
-    CHECK(excess() > 5e-5);
+    CHECK(excess() < 1e-4);
+    CHECK(excess() > 3e-5);
 }
 
 TEST_CASE("headroom begins near the end of a crowded spectrum, within its budgets") {

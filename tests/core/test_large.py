@@ -17,10 +17,25 @@ def weighted(table, share, spread):
     return Problem(table, share, entry_weights(table, spread))
 
 
+def staircase(m, n):
+    """Dense on the whole, but some columns are seen in only a short run of rows."""
+    table = with_offsets(noisy_low_rank(m, n, 0.95, rank=6, noise=1))
+    lengths = np.where(np.arange(n) % 5 == 0, 3 + np.arange(n), m)
+    return np.where((np.arange(m)[:, None] - 97 * np.arange(n)) % m < lengths, table, np.nan)
+
+
+def band(m, window):
+    table = noisy_low_rank(m, m + window, 1, rank=2, noise=0.1)
+    steps = np.arange(m + window) - np.arange(m)[:, None]
+    return np.where((steps >= 0) & (steps < window), table, np.nan)
+
+
 MAKERS = {
     "sparse": lambda: Problem(noisy_low_rank(500, 300, 0.1, rank=5), 0.2),
     "wide": lambda: Problem(noisy_low_rank(220, 700, 0.15, rank=8), 0.2),
     "dense": lambda: Problem(noisy_low_rank(300, 250, 0.85, rank=20, noise=1), 0.1),
+    "dense and long": lambda: Problem(noisy_low_rank(70, 1601, 0.9, rank=9, noise=1), 0.2),
+    "dense with short runs": lambda: Problem(staircase(2500, 37), 0.1, None, "both", 5.0, 0.5),
     "high rank": lambda: Problem(noisy_low_rank(280, 240, 0.4, noise=2), 0.2),
     "uncentred": lambda: Problem(noisy_low_rank(400, 260, 0.15) + 30, 0.01),
     "heavy-tailed": lambda: Problem(heavy_tailed(600, 300, 0.12), 0.2),
@@ -45,6 +60,25 @@ def make(name):
 def test_the_default_call(name, kernel_level):
     problem = make(name)
     assert problem.check(problem.solve(max_iter=1000))
+
+
+@pytest.mark.parametrize("name", [*MAKERS, "band"])
+def test_the_default_is_ten_times_closer_than_its_gap(name):
+    problem = Problem(band(300, 10), 0.15) if name == "band" else make(name)
+    fit = problem.solve()
+    assert fit.objective <= (1 + 1e-4) * problem.solve(tol=1e-6, warm_start=fit).objective
+
+
+@pytest.mark.parametrize("shape", [(830, 775), (130, 50)], ids=["wide panels", "narrow panels"])
+@pytest.mark.parametrize("offsets", [None, "both"])
+def test_matrix_products_reach_what_single_entries_do(shape, offsets, kernel_level):
+    """Weights of 1 state the same problem, and keep the solver on its sparse path."""
+    table = with_offsets(noisy_low_rank(*shape, 0.6, rank=4, noise=1))
+    dense, sparse = (
+        Problem(table, 0.3, weights, offsets, 5.0).solve(tol=1e-7)
+        for weights in (None, np.ones(shape))
+    )
+    np.testing.assert_allclose(dense.to_dense(), sparse.to_dense(), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", MAKERS)

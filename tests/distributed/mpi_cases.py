@@ -63,6 +63,13 @@ def solvers(folder):
     assert 1 - fsi.soft_impute(table, lam, tol=1e-9).objective / objective <= fit.gap <= 1e-3
     assert np.abs(z[0:40:2, 14:]).max() < 1e-9
 
+    rng = np.random.default_rng(2)  # dense enough for matrix products
+    dense = rng.normal(size=(150, 3)) @ rng.normal(size=(3, 40)) + rng.normal(size=(150, 40))
+    dense[rng.random(dense.shape) < 0.2] = np.nan
+    shared = fsi.soft_impute(dense[my_part(150)], 15, offsets="both", tol=1e-6, comm=comm)
+    alone = fsi.soft_impute(dense, 15, offsets="both", tol=1e-6)
+    assert_allclose(shared.to_dense(), alone.to_dense()[my_part(150)], atol=1e-3)
+
     held = np.random.default_rng(1).random(table.shape) < 0.15
     train, test = np.where(held, np.nan, table), np.where(held, table, np.nan)
     options = {"lams": [4.0, 1.0], "offsets": "both", "weighting": 0.5}

@@ -17,7 +17,7 @@ public:
     // makes it erratic, so the lesson fades.
     static constexpr double most_margin = 4, fading = 0.97;
     // In a flat valley the gap says little more than the excess, where it is usually far above it.
-    // A solve that needs momentum therefore goes on until the last fifth of its sweeps has lowered
+    // A solve that needs momentum therefore goes on until the last third of its sweeps has lowered
     // the objective by less than this share of the tolerance, which is about what is then left.
     static constexpr double level_fall = 0.08;
 
@@ -33,7 +33,7 @@ public:
     }
 
     bool level(double tolerance) const {
-        const double earlier = objectives_[(objectives_.size() - 1) * 4 / 5];
+        const double earlier = objectives_[(objectives_.size() - 1) * 2 / 3];
         return earlier - objectives_.back() <= level_fall * tolerance * earlier;
     }
 
