@@ -56,6 +56,12 @@ def test_hidden_directions(fuzz_seed):
     assert fit.converged or fit.stop_reason in case.settings
 
 
+@pytest.mark.parametrize("seed", [6997, 9711])
+def test_a_close_call_at_the_minimum_is_settled(seed):
+    case = draw(seed)
+    assert case.problem.solve_quietly(**case.settings).converged
+
+
 @pytest.mark.parametrize("stop", STOPS, ids=str)
 def test_the_gap_covers_every_component(stop, solver):
     blocks = [noisy_low_rank(size, size + 2, 0.7, seed=size) for size in (12, 7, 4, 1)]

@@ -90,7 +90,8 @@ def check(seed, monkeypatch):
     problem, settings, level = draw(seed)
     monkeypatch.setenv("FASTSOFTIMPUTE_KERNELS", level)
     fit = problem.solve_quietly(**settings)
-    proved = problem.check(fit, settings["tol"], rounds=300 if problem.table.size < 5000 else 10)
+    rounds = 10 if fit.converged and problem.table.size >= 5000 else 300
+    proved = problem.check(fit, settings["tol"], rounds)
     assert fit.rank <= settings.get("rank_max", fit.rank)
     if fit.converged:
         return

@@ -113,8 +113,13 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
         } else if (stuck ||
                    (monitor.iterations + 1 >= next_test &&
                     solution.stationarity * solution.stationarity <= monitor.tolerance / 10)) {
-            const Certificate proof =
+            Certificate proof =
                 test(stuck || (capped && stationary) ? Effort::cause : Effort::verdict);
+            // No further step can settle a test that ran out of steps, but a longer test can.
+            for (int retry = 0; stuck && retry < 4 && !proof.passed &&
+                                proof.least_slack < monitor.tolerance * proof.objective;
+                 ++retry)
+                proof = test(Effort::cause);
             next_test = monitor.iterations + 2 + monitor.iterations / 32;
             if (stuck) stop = Stop::precision;
             if (capped && stationary && proof.wants_more_rank) stop = Stop::rank_max;
