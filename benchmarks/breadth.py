@@ -211,9 +211,7 @@ CALLS: dict[str, Callable[[Inputs], float]] = {
         fsi.panel_effect, x.panel, unit="u", time="t", outcome="y", treatment="d"
     ),
     "`Recommender.fit`": lambda x: call(fsi.Recommender(progress=False).fit, *x.train[:3]),
-    "`Recommender.fit`, choices": lambda x: call(
-        fsi.Recommender(progress=False).fit, *x.train[:2]
-    ),
+    "`Recommender.fit`, choices": lambda x: call(fsi.Recommender(progress=False).fit, *x.train[:2]),
     "`Recommender.predict`": lambda x: call(x.recommender.predict, *x.test[:2]),
     "`recommend`, up to 10,000 users": lambda x: call(
         x.recommender.recommend, x.recommender.users_[:10_000]

@@ -82,6 +82,15 @@ def biscale(
 ) -> tuple[Floats, Floats, Floats, Floats, float]: ...
 def unshrinking_system(data: Observed, fit: Fit, threads: int, /) -> Floats: ...
 def squared_error(data: Observed, fit: Fit, threads: int, /) -> float: ...
+def bilinear_at(
+    left: Floats,
+    right: NDArray[Any],
+    bias: Floats,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32],
+    threads: int,
+    /,
+) -> Floats: ...
 def top_columns(
     left: Floats,
     right: NDArray[Any],

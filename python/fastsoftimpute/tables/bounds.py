@@ -79,7 +79,7 @@ def resolve_below(below: Any, table: Table) -> dict[int, Floats]:
     if not isinstance(below, Mapping):
         numbers = [j for j in range(table.values.shape[1]) if table.types.get(j) in _NUMBERS]
         gaps = np.isnan(table.values)
-        partly = gaps.any(axis=0) & ~gaps.all(axis=0)
+        partly = np.asarray(gaps.any(axis=0) & ~gaps.all(axis=0))
         return {j: _as_limit(below, table, j) for j in numbers if partly[j]}
     found = zip(below.values(), find_columns(below, table, "below"), strict=True)
     return {j: _as_limit(limit, table, j) for limit, chosen in found for j in chosen}

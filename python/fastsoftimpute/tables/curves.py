@@ -89,7 +89,9 @@ def _curves(x: Floats, count: int) -> Floats:
     """Return knots, and the values there of up to `count` curves with the spread of `x`."""
     ordered = np.sort(x)
     knots = np.unique(ordered[np.linspace(0, len(x) - 1, _KNOTS).astype(np.intp)])
-    ranks = sum(np.searchsorted(ordered, knots, side) for side in ("left", "right")) / (2 * len(x))
+    ranks = (ordered.searchsorted(knots, "left") + ordered.searchsorted(knots, "right")) / (
+        2 * len(x)
+    )
     masses = np.diff(np.concatenate([[0], (ranks[1:] + ranks[:-1]) / 2, [1]]))
     waves = np.cos(np.pi * np.outer(ranks, np.arange(1, min(count, len(knots) - 2) + 1)))
     roots = np.sqrt(masses)[:, None]

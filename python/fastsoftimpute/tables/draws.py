@@ -88,7 +88,9 @@ def _chained(
     estimator = Estimator(table, limits, encoding.owners[variables.sources])
     centre = estimator.fit(prior, weight, start, _CENTRE_EFFORT, n_threads)
 
-    columns = np.flatnonzero(encoding.modelled & np.isnan(terms).any(axis=0)[encoding.starts[:-1]])
+    columns = np.flatnonzero(
+        encoding.modelled & np.isnan(terms[:, encoding.starts[:-1]]).any(axis=0)
+    )
     firsts = np.searchsorted(variables.terms, encoding.starts[columns])
     bounds = encoding.encode_limits(encoding.bounds)[:, encoding.starts[columns]]
     stops = firsts + np.diff(encoding.starts)[columns]

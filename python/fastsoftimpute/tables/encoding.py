@@ -48,7 +48,8 @@ class Levels:
 
     def likeliest(self, chances: Floats) -> Indices:
         """Return the label of each row's largest indicator."""
-        return np.argsort(self.terms, kind="stable")[chances[:, : self.common].argmax(axis=1)]
+        labels = np.argsort(self.terms, kind="stable")
+        return np.asarray(labels[chances[:, : self.common].argmax(axis=1)])
 
     def probabilities(self, chances: Floats) -> Floats:
         """Share out the indicators' predictions, so that no label is ruled out."""
@@ -97,7 +98,7 @@ class Encoding:
         judge_numbers: bool,
     ) -> "Encoding":
         """Learn from `sample`, which holds rows of the table's values."""
-        whole = ~(sample > np.floor(sample)).any(axis=0)
+        whole = np.asarray(~(sample > np.floor(sample)).any(axis=0))
         passed = passed_through(table, whole, judge_numbers)
         levels = {
             j: Levels.of(table.types[j], labels, table.values[:, j])

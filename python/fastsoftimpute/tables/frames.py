@@ -54,7 +54,7 @@ class Table:
         come back as they are. Unless `integers`, a column of integers with gaps becomes floats.
         """
         inserted: dict[int, tuple[Mask, Cells] | None] = dict.fromkeys(kept)
-        complete = ~np.isnan(self.values).any(axis=0) if self.types else np.zeros(0, bool)
+        complete = np.asarray(~np.isnan(self.values).any(axis=0) if self.types else [])
         for j in (self.types.keys() | levels.keys()) - inserted.keys():
             if j in self.types and complete[j]:
                 inserted[j] = None
@@ -90,7 +90,7 @@ class Table:
     def _read_objects(self, j: int, cells: Cells) -> Floats:
         """Read a column of Python objects. Text is never taken for the number that it spells."""
         pandas = sys.modules.get("pandas")
-        cells = np.where(pandas.isna(cells) if pandas else cells != cells, None, cells)
+        cells = np.where(pandas.isna(cells) if pandas else cells != cells, np.array(None), cells)
         found = set(map(type, cells)) - {type(None)}
         text = {kind for kind in found if issubclass(kind, str | bytes)}
         if found and found <= {bool, np.bool_}:
@@ -209,8 +209,8 @@ class _PandasTable(Table):
             fills = _as_integers(fills, column.dtype.numpy_dtype)
         elif j not in self.levels and fills.size and type(fills[0]) not in (int, float):
             # It is all gaps, so its type may be only pandas' guess, such as floats.
-            if not isinstance(fills[0], bool if column.dtype.kind == "b" else column.dtype.type):
-                column = column.astype(object)
+            held = bool if column.dtype.kind == "b" else column.dtype.type
+            column = column if isinstance(fills[0], held) else column.astype(object)
         if gaps.any():
             column.array[gaps] = fills if column.dtype == object else fills.tolist()
         return column

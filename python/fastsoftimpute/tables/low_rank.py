@@ -47,9 +47,9 @@ class LowRank:
     fold_in: FoldIn
 
     def predict(self, terms: Floats, upper: Floats | None, n_threads: int | None) -> Floats:
-        gaps, known = np.nonzero(np.isnan(terms)), Incomplete(terms, n_threads=n_threads)
-        filled = terms.copy()
-        filled[gaps] = self.fold_in.predict(self.fit, known, *gaps, n_threads)
+        rows, cols = np.nonzero(np.isnan(terms))
+        known, filled = Incomplete(terms, n_threads=n_threads), terms.copy()
+        filled[rows, cols] = self.fold_in.predict(self.fit, known, rows, cols, n_threads)
         return filled
 
 

@@ -174,7 +174,7 @@ class TableModel:
         calibration, encoding = self.calibrated("intervals"), self.encoding
         tail, cols = (1 - as_level(level)) / 2, encoding.owners
 
-        def end(at: float, outer: Callable[[Floats, float], Floats]) -> Any:
+        def end(at: float, outer: np.ufunc) -> Any:
             def fill(rows: Rows, threads: int | None) -> Floats:
                 terms, upper = rows.encode(encoding)
                 smeared = calibration.smearing[cols] / encoding.scale

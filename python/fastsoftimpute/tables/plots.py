@@ -94,8 +94,8 @@ def _histograms(ax: "Axes", series: dict[str, Floats], logs: bool) -> None:
     edges = np.histogram_bin_edges(np.log(everything) if logs else everything, 20)
     for k, (name, x) in enumerate(series.items()):
         shares = np.histogram(np.log(x) if logs else x, edges)[0] / len(x)
-        style = {"fill": not k, "alpha": 1 if k else 0.35, "color": f"C{k}", "linewidth": 1.5}
-        ax.stairs(shares, np.exp(edges) if logs else edges, label=name, **style)
+        at, alpha = np.exp(edges) if logs else edges, 1 if k else 0.35
+        ax.stairs(shares, at, label=name, fill=not k, alpha=alpha, color=f"C{k}", linewidth=1.5)
     ax.set_xscale("log" if logs else "linear")
 
 

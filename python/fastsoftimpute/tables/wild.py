@@ -85,7 +85,7 @@ def _code_fences(column: Floats) -> tuple[float, float]:
     return low, high
 
 
-def _are_codes(far: Floats, counts: Floats, rest: Floats) -> bool:
+def _are_codes(far: Floats, counts: Indices, rest: Floats) -> bool:
     if len(rest) < 2 or counts.max() < 2 or not far.all():
         return False
     distance = max(far[0] - rest[-1], rest[0] - far[-1])

@@ -118,7 +118,7 @@ def _limits(
     """Return the limits of --below by column, and those together with the cells' own."""
     import numpy as np
 
-    gaps, stated = np.isnan(file.values), {}
+    gaps, stated = np.isnan(file.values), dict[str, Any]()
     partly = np.compress(gaps.any(axis=0) & ~gaps.all(axis=0), file.columns).tolist()
     for name, limit in given:
         if name is not None and name not in file.columns:
