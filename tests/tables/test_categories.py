@@ -163,3 +163,11 @@ def test_the_example_beats_means_and_modes():
     report = fsi.SoftImputer().fit(pd.read_csv(PENGUINS).dropna()).report_
     assert report.relative_error < 0.5
     assert report.columns["sex"]["error"] < 0.2
+
+
+def test_a_column_that_stays_empty_keeps_its_nulls():
+    x = np.arange(20.0)
+    table = pa.table({"x": x, "y": pa.array(x, mask=x == 3), "empty": pa.nulls(20, "double")})
+    with pytest.warns(UserWarning, match="stay empty"):
+        filled = fsi.SoftImputer().fit_transform(table)
+    assert [column.null_count for column in filled.columns] == [0, 0, 20]

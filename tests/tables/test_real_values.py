@@ -190,3 +190,12 @@ def test_a_long_table_is_learnt_from_a_sample_with_enough_of_every_column(monkey
 def test_the_command_does_not_import_scikit_learn():
     code = "import sys, fastsoftimpute.tables.draws; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", [6, 44, 66, 71])
+def test_one_huge_gain_does_not_hide_the_others(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 1.2, 300)
+    table = np.column_stack([x, x + rng.normal(size=300)])
+    table[:60, 0] = np.nan
+    assert fsi.SoftImputer().fit(table).report_.beats_baseline

@@ -257,9 +257,13 @@ class TableModel:
 
     def _kept(self, table: Table) -> set[int]:
         """Return the columns that come back as they are."""
-        modelled = self.encoding.modelled
+        encoding = self.encoding
+        modelled = encoding.modelled
+        unfilled = np.setdiff1d(
+            np.flatnonzero(~modelled & np.isnan(encoding.constant)), encoding.copies[0]
+        )
         others = {j for j, kind in table.types.items() if kind != "integer" and not modelled[j]}
-        return others | set(self.encoding.passed)
+        return others | set(encoding.passed) | set(unfilled.tolist())
 
 
 def _chunks(rows: Indices, width: int) -> Iterator[Indices]:

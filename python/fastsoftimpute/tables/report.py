@@ -36,7 +36,7 @@ class TableReport(Report):
         left_empty: The columns whose gaps stay, since they hold too little to go on.
         wild: The values that did not shape the fit, each with "column", "value", "count", "rows".
         empty_rows: The number of rows without any value that the models use.
-        significant: Whether the fills beat means and modes by two standard errors.
+        significant: Whether the fills beat means and modes by more than chance would.
     """
 
     columns: dict[Hashable, dict[str, Any]] = field(default_factory=dict)
@@ -269,13 +269,16 @@ def measure(
     gains = np.bincount(hidden.cells, holdout.weights * squares)
     repeats = len(cols) / len(np.unique(hidden.rows * count + cols))
     margin = 2 * math.sqrt(repeats * len(cols)) * float(gains.std())
+    # One huge gain is its own standard error, so the test is also made on the gains' roots.
+    roots = np.sign(gains) * np.sqrt(np.abs(gains))
+    steady = roots.sum() > 3 * math.sqrt(repeats * len(cols)) * roots.std()
     return {
         **describe_columns(encoding, census, errors, np.where(useless, census.gaps, census.blind)),
         "heldout_rmse": float(rmses[0]),
         "baseline_rmse": float(rmses[1]),
         "relative_error": float(ratios.mean()) if len(ratios) else math.nan,
         "margin": margin / (holdout.error(predicted) + holdout.error(0 * predicted) or 1),
-        "significant": bool(gains.sum() > margin),
+        "significant": bool(gains.sum() > (0 if steady else margin)),
     }
 
 

@@ -19,13 +19,16 @@ constexpr Index least_donors = 8;
 constexpr Index window_share = 16, narrowest = 12, widest = 120;
 // It draws one in this many of them and takes the one most like its own row, which brings in what
 // the linear prediction misses. Their predictions of the column count, times this.
-constexpr Index contested_share = 5;
+constexpr Index contested_share = 12;
 constexpr double prediction_weight = 2;
 // A donor's number is moved if the predictions differ by this many residual standard deviations.
 constexpr double least_move = 0.25;
 // It moves along the slope of the values on the predictions among this share of the donors, and at
 // least this many, since that of a skewed column is steeper in its tail.
-constexpr Index slope_share = 12, least_slope_donors = 20;
+constexpr Index slope_share = 24, least_slope_donors = 14;
+// That slope holds for this many times the stretch that its donors cover. With less, draws in a
+// long tail fall short, and a regression on them is too steep and too sure.
+constexpr double reach = 3;
 
 class Stream {
 public:
@@ -174,7 +177,7 @@ private:
     }
 
     // How far the value follows a change in the prediction. The slope is the local one, by least
-    // squares with a prior of 1 ± 2, over a stretch as long as the donors', and 1 beyond it.
+    // squares with a prior of 1 ± 2, within its reach, and 1 beyond that.
     double follow(const Regression& on, Index at, double change) const {
         const auto [first, width] =
             window(at, std::max<Index>(std::ssize(keys_) / slope_share, least_slope_donors));
@@ -182,7 +185,7 @@ private:
         const double mean = sum[0] / static_cast<double>(width);
         const double prior = on.spread * on.spread / 4;
         const double slope = (sum[3] - mean * sum[1] + prior) / (sum[2] - mean * sum[0] + prior);
-        const double stretch = keys_[first + width - 1].first - keys_[first].first;
+        const double stretch = reach * (keys_[first + width - 1].first - keys_[first].first);
         return change + (slope - 1) * std::clamp(change, -stretch, stretch);
     }
 
