@@ -29,6 +29,8 @@ constexpr Index slope_share = 24, least_slope_donors = 14;
 // That slope holds for this many times the stretch that its donors cover. With less, draws in a
 // long tail fall short, and a regression on them is too steep and too sure.
 constexpr double reach = 3;
+// The slope's prior is 1, give or take the column's skewness within these ends.
+constexpr double least_bend = 0.1, most_bend = 2;
 
 class Stream {
 public:
@@ -72,6 +74,7 @@ struct Regression {
     Small coefficients;  // −P_jj⁻¹ P_j·, with zeros for the column itself, padded
     double spread;       // of a number's residual
     std::vector<std::int32_t> gaps, donors;
+    double bend = least_bend;
 };
 
 class Chain {
@@ -108,6 +111,12 @@ public:
                 const double copies = rows_.weights.empty() ? 1 : rows_.weights[i];
                 found.donors.insert(found.donors.end(), static_cast<std::size_t>(copies), i);
             }
+        }
+        if (size == 1 && !found.donors.empty()) {
+            Eigen::ArrayXd x = centred_(column.start, found.donors).transpose();
+            x -= x.mean();
+            const double skewness = x.cube().mean() / (std::pow(x.square().mean(), 1.5) + 1e-300);
+            found.bend = std::clamp(std::abs(skewness), least_bend, most_bend);
         }
         return found;
     }
@@ -177,13 +186,13 @@ private:
     }
 
     // How far the value follows a change in the prediction. The slope is the local one, by least
-    // squares with a prior of 1 ± 2, within its reach, and 1 beyond that.
+    // squares under its prior, within its reach, and 1 beyond that.
     double follow(const Regression& on, Index at, double change) const {
         const auto [first, width] =
             window(at, std::max<Index>(std::ssize(keys_) / slope_share, least_slope_donors));
         const Eigen::Array4d sum = sums_[first + width] - sums_[first];
         const double mean = sum[0] / static_cast<double>(width);
-        const double prior = on.spread * on.spread / 4;
+        const double prior = std::pow(on.spread / on.bend, 2);
         const double slope = (sum[3] - mean * sum[1] + prior) / (sum[2] - mean * sum[0] + prior);
         const double stretch = reach * (keys_[first + width - 1].first - keys_[first].first);
         return change + (slope - 1) * std::clamp(change, -stretch, stretch);
