@@ -22,6 +22,7 @@ from .workloads import Array, Unavailable, rows_or_skips
 
 REGRESSIONS = "linear", "logistic", "skewed", "categorical"
 ROWS, DRAWS, TIMED_DRAWS = 500, 10, 20
+ENERGY_DRAWS = 5
 LEAST_DISTINCT = 20  # the values that make a column continuous
 
 
@@ -127,7 +128,8 @@ def energy(options: argparse.Namespace) -> None:
             codes = mice_draws([table], options, m=1, **settings)["draws"][0, 0]
             return np.array(mixed_tables.relative_energy(truth, hidden, decoded(codes, table)))
 
-        row = [mixed_tables.relative_energy(truth, hidden, our_draws(table, 1, options)[0])]
+        ours = our_draws(table, ENERGY_DRAWS, options)  # one draw's figure varies by a third
+        row = [np.mean([mixed_tables.relative_energy(truth, hidden, x) for x in ours])]
         if options.peers:
             row.append(kept(options, f"mice-energy-{name}", by_mice))
             row.append(kept(options, f"cart-energy-{name}", lambda: by_mice(method="cart")))

@@ -18,9 +18,10 @@ constexpr Index least_donors = 8;
 // A gap looks at a window of donors around its prediction: this share of them, within these ends.
 constexpr Index window_share = 16, narrowest = 12, widest = 120;
 // It draws one in this many of them and takes the one most like its own row, which brings in what
-// the linear prediction misses. Their predictions of the column count, times this.
-constexpr Index contested_share = 12;
-constexpr double prediction_weight = 2;
+// the linear prediction misses. The first few do not count, since a contest in a small window would
+// leave too few donors to vary. Their predictions of the column count, times this.
+constexpr Index contested_share = 4, uncontested = 16;
+constexpr double prediction_weight = 5;
 // A donor's number is moved if the predictions differ by this many residual standard deviations.
 constexpr double least_move = 0.25;
 // It moves along the slope of the values on the predictions among this share of the donors, and at
@@ -206,7 +207,9 @@ private:
         auto best = std::numeric_limits<std::uint64_t>::max();
         // Beyond the donors the outermost would win every time.
         const bool beyond = at == 0 || at == std::ssize(keys_);
-        for (Index t = 0; t < (beyond ? 1 : std::max<Index>(1, width / contested_share)); ++t) {
+        const Index rivals =
+            beyond ? 1 : std::max<Index>(1, (width - uncontested) / contested_share);
+        for (Index t = 0; t < rivals; ++t) {
             const std::int32_t d = keys_[first + stream_.below(width)].second;
             const float* other = &traits_(0, d);
             Eigen::Array4f sum = Eigen::Array4f::Zero();
