@@ -86,11 +86,12 @@ def test_an_explanation_says_how_a_rating_moves_the_prediction(lam):
         why = model.explain(3, 5, n=N, by="rating")
         return np.array([model.predict(3, 5)[0], why.scores[why.items == items[0]][0]])
 
+    model.update_users(3, items, stars, replace=True)  # a fit solves a user only to its tolerance
     before = state()
     model.update_users(3, items, stars + (items == items[0]), replace=True)
     moved, explained = state() - before
     assert abs(moved) > 1e-3
-    assert explained == pytest.approx(moved, abs=1e-4)
+    assert explained == pytest.approx(moved, abs=1e-5)
 
 
 def test_a_stranger_is_taken_for_one_of_the_items_raters():

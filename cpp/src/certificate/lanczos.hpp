@@ -97,7 +97,8 @@ private:
     }
 
     static void add(Block<Real>& x, const Numbers& factors, const Block<Real>& z) {
-        const Row narrow = factors.template cast<Real>();
+        Row narrow;
+        narrow = factors.template cast<Real>();
         for (Index j = 0; j < x.rows(); ++j)
             Row::MapAligned(x[j]) += Row::MapAligned(z[j]) * narrow;
     }

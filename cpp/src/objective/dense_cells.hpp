@@ -47,7 +47,7 @@ public:
             static_cast<Index>(counts.segment(run.begin, run.end - run.begin).minCoeff());
         const Index shards = !rows && sub_.context.shards ? sub_.context.shards->count : 1;
         const Index stride =
-            std::clamp<Index>(fewest / (8 * batch * sample.batches * shards), 1, most_stride);
+            std::clamp<Index>(fewest / (sample.batches * 8 * batch * shards), 1, most_stride);
         Sums squares = Sums::Zero(run.end - run.begin);
         Index seen = 0;
         for_blocks(run, direction, 0, stride, (sample.phase >> 4U) % stride, [&](const Cells& y) {

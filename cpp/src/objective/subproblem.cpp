@@ -34,8 +34,8 @@ bool suits_products(const Subproblem& sub) {
     constexpr double cost_of_cell = 0.4;
     constexpr Index least_cols = 32;
     const Index span = panel_span(sub.cols.size());
-    const double cells = sub.context.sum(static_cast<double>(sub.rows.size())) *
-                         static_cast<double>((sub.cols.size() + span - 1) / span * span);
+    const Index padded = (sub.cols.size() + span - 1) / span * span;
+    const double cells = sub.context.sum(static_cast<double>(sub.rows.size() * padded));
     const bool weighted = sub.context.max(sub.has_entry_weights() ? 1.0 : 0.0) > 0;
     return !weighted && !sub.has_background && sub.cols.size() >= least_cols &&
            sub.entry_count >= cost_of_cell * cells;
