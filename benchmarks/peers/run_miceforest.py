@@ -12,7 +12,8 @@ frame = frame.astype(dict.fromkeys(frame.columns[job.arrays["levels"] > 0], "cat
 
 
 def fill():
-    kernel = miceforest.ImputationKernel(frame, random_state=0)
+    # Predictions, not draws: they are more accurate, and its matching fails on rare categories.
+    kernel = miceforest.ImputationKernel(frame, mean_match_candidates=0, random_state=0)
     kernel.mice(job.settings["iterations"], num_threads=job.threads)
     return kernel.complete_data()
 

@@ -25,6 +25,9 @@ TEST_CASE("lambda halves once a stage has slowed, and stops at its target") {
     CHECK(continuation.advance(0.01));
     CHECK(continuation.at_target());
     CHECK_FALSE(continuation.advance(0.01));
+    continuation.begin(16);
+    CHECK(continuation.advance(0.01));
+    CHECK(continuation.at_target());  // 4 is close enough to 3.
     continuation.begin(1);
     CHECK(continuation.lambda() == 3);
 }

@@ -11,6 +11,7 @@ public:
     // Half of the first dimensions then enter at once, with room to grow.
     static constexpr double share_of_median = 0.5;
     static constexpr double step = 0.5;
+    static constexpr double close = 1.5;  // A stage within this factor of the target gains nothing.
     // A stage only has to bring the large values near their sizes. If it is left sooner, what they
     // have yet to fit enters as hundreds of spurious dimensions.
     static constexpr double progress_to_go_on = 0.04;
@@ -26,7 +27,7 @@ public:
     // Takes a sweep's decrement as a share of the objective, and returns whether λ has changed.
     bool advance(double progress) {
         if (at_target() || progress >= progress_to_go_on) return false;
-        lambda_ = std::max(target_, step * lambda_);
+        lambda_ = step * lambda_ < close * target_ ? target_ : step * lambda_;
         return true;
     }
 
