@@ -221,6 +221,8 @@ def speed(options: argparse.Namespace) -> None:
             theirs = scale * float(mice_draws([table], options, m=options.mice_draws)["seconds"])
         except Unavailable as reason:
             return [duration(ours), f"skipped: {reason}"]
+        except RuntimeError as failure:  # at its defaults it refuses categories of many levels
+            return [duration(ours), f"failed: {' '.join(str(failure).splitlines()[2:3]).strip()}"]
         return [duration(ours), duration(theirs), f"{theirs / ours:.0f}"]
 
     mice = "mice" if scale == 1 else f"mice ({options.mice_draws} timed, times {scale:g})"

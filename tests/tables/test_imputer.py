@@ -1,6 +1,8 @@
 """SoftImputer's answers, and its place in scikit-learn."""
 
+import gc
 import pickle
+import tracemalloc
 
 import fastsoftimpute as fsi
 import numpy as np
@@ -314,3 +316,17 @@ def test_a_batch_in_which_labels_are_all_missing_keeps_their_type(dtype):
     table.loc[:2, "label"] = None
     imputer = fsi.SoftImputer().fit(table)
     pd.testing.assert_frame_equal(imputer.transform(table[:3]), imputer.transform(table)[:3])
+
+
+def test_a_transform_leaves_no_arrays_for_the_collector():
+    table = np.random.default_rng(0).normal(size=(2000, 3)) @ np.ones((3, 20))
+    table[::2, 0] = np.nan
+    imputer = fsi.SoftImputer().fit(table)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        imputer.transform(table)
+        assert tracemalloc.get_traced_memory()[0] < table.nbytes / 4
+    finally:
+        tracemalloc.stop()
+        gc.enable()

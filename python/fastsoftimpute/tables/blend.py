@@ -41,12 +41,14 @@ class Blend:
         """Return predictions of the gaps' terms. The other cells hold nothing of use."""
         found: dict[Model, Floats] = {}
 
+        # Not recursive: a closure that held itself would keep these arrays until a collection.
         def predict(model: Model) -> Floats:
+            base = model.base if isinstance(model, Boosted) else model
+            if base not in found:
+                found[base] = base.predict(terms, upper, n_threads)
             if isinstance(model, Boosted):
-                return model.correct(terms, predict(model.base), n_threads)
-            if model not in found:
-                found[model] = model.predict(terms, upper, n_threads)
-            return found[model]
+                return model.correct(terms, found[base], n_threads)
+            return found[base]
 
         return np.asarray(sum(w * predict(self.models[name]) for name, w in self.weights.items()))
 
