@@ -11,6 +11,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
@@ -34,13 +35,15 @@ def solve(entries: Entries, lam: float, n_threads: int | None = None) -> fsi.Fit
 
 
 def sweep_seconds(entries: Entries, n_threads: int | None = None) -> float:
-    """Return the median time of an iteration at the rank `SWEEP_RANK`, which a small λ fills."""
+    """Return the time of a plain iteration at the rank `SWEEP_RANK`, which a small λ fills."""
     X = fsi.Incomplete.from_triplets(*entries, n_threads=n_threads)
     lam = 0.1 * np.std(entries.values) * (X.nnz / min(X.shape)) ** 0.5
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fsi.ConvergenceWarning)
-        fit = fsi.soft_impute(X, lam, rank_max=SWEEP_RANK, max_iter=SWEEPS, n_threads=n_threads)
-    return float(np.median(np.diff(fit.history["seconds"])[len(fit.history) // 2 - 1 :]))
+        solve = partial(fsi.soft_impute, X, lam, rank_max=SWEEP_RANK, n_threads=n_threads)
+        # A slow solve takes several steps in a sweep, but not in the first few after a start.
+        fit = solve(max_iter=4, warm_start=solve(max_iter=SWEEPS))
+    return float(np.diff(fit.history["seconds"])[:2].mean())
 
 
 def _load(name: str, options: argparse.Namespace) -> tuple[Entries, float]:

@@ -15,6 +15,7 @@ namespace detail {
 namespace {
 
 constexpr Index least_donors = 8;
+constexpr Index rows_past_cache = 10'000;
 // A gap looks at a window of donors around its prediction: this share of them, within these ends.
 constexpr Index window_share = 16, narrowest = 12, widest = 120;
 // It draws one in this many of them and takes the one most like its own row, which brings in what
@@ -134,7 +135,7 @@ public:
             const double y = centred_(on.column.start, i);
             sums_.emplace_back(sums_.back() + Eigen::Array4d(x, y, x * x, x * y));
         }
-        for (const std::int32_t i : on.gaps) {
+        for (const std::int32_t i : in_turn(on)) {
             const double limit = rows_.upper.data == nullptr
                                      ? std::numeric_limits<double>::quiet_NaN()
                                      : rows_.upper(i, on.column.start);
@@ -168,6 +169,18 @@ private:
         Index level = 0;
         const double top = predicted_.col(i).head(on.size).maxCoeff(&level);
         return 1e3 * static_cast<double>(level) + top + noise;
+    }
+
+    // In a long table, gaps go in the order of their keys, so that their windows stay in cache.
+    std::vector<std::int32_t> in_turn(const Regression& on) {
+        if (centred_.cols() < rows_past_cache) return on.gaps;
+        std::vector<Key> keyed;
+        keyed.reserve(on.gaps.size());
+        for (const std::int32_t i : on.gaps) keyed.emplace_back(key(on, i), i);
+        std::ranges::sort(keyed, {}, &Key::first);
+        std::vector<std::int32_t> gaps(keyed.size());
+        std::ranges::transform(keyed, gaps.begin(), &Key::second);
+        return gaps;
     }
 
     // A binary search without branches, which could not be predicted.
