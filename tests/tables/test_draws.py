@@ -125,3 +125,13 @@ def test_bad_requests_are_named(fitted):
         fitted.intervals(X, 90)
     with pytest.raises(ValueError, match="lam='auto'"):
         fsi.SoftImputer(1.0).fit(X).intervals(X)
+
+
+def test_draws_of_a_long_table_keep_its_slope_and_its_noise():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 12_000))
+    X = np.column_stack([x, np.where(rng.random(len(x)) < 0.4, np.nan, 2 * x + noise)])
+    (draw,) = fsi.SoftImputer().fit(X).sample(X, 1)
+    errors = (draw[:, 1] - 2 * x)[np.isnan(X[:, 1])]
+    assert errors.std() == pytest.approx(1, abs=0.06)
+    assert abs(np.corrcoef(errors, x[np.isnan(X[:, 1])])[0, 1]) < 0.06
