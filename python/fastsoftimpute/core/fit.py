@@ -1,7 +1,7 @@
 """A fitted low-rank matrix, and what is known about its quality."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -126,3 +126,8 @@ class Fit(Savable):
             f"lam={self.lam:.6g}, objective={self.objective:.8g}, gap={self.gap:.2g}, "
             f"stop_reason={self.stop_reason!r})"
         )
+
+
+def leading_terms(fit: Fit, rank: int) -> Fit:
+    """Cut the factors to at most `rank` terms. The objective and the gap remain those of `fit`."""
+    return replace(fit, u=fit.u[:, :rank].copy(), d=fit.d[:rank], v=fit.v[:, :rank].copy())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import as_count
-from ..core.fit import Fit
+from ..core.fit import Fit, leading_terms
 from ..core.incomplete import Incomplete
 from ..core.solve import MAX_ITER, Solver, minimise, warn_unless_converged
 from ..distributed.collective import never_hanging
@@ -281,7 +281,5 @@ class _SoftStarts:
         while True:
             fit = self.at_lam(self._lams[0], rank + SPARE_RANK if rank else 0, **START_OPTIONS)
             if fit.rank >= rank or len(self._lams) == 1:
-                return replace(
-                    fit, u=fit.u[:, :rank].copy(), d=fit.d[:rank], v=fit.v[:, :rank].copy()
-                )
+                return leading_terms(fit, rank)
             del self._lams[0]

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.fit import Fit
+from ..core.fit import Fit, leading_terms
 from ..core.incomplete import Incomplete
 from ..distributed.collective import gather
 from ..path.table import Path, describe_fits
@@ -154,11 +153,7 @@ class LambdaSearch(Search[Candidate, Fits]):
         trial = self.last
         if trial is not self.best or not self._could_grow(trial):
             return False
-        kept = slice(trial.candidate.bound * 3 // 4)
-        cut = [
-            replace(fit, u=fit.u[:, kept].copy(), d=fit.d[kept], v=fit.v[:, kept].copy())
-            for fit in refined(trial)
-        ]
+        cut = [leading_terms(fit, trial.candidate.bound * 3 // 4) for fit in refined(trial)]
         return trial.error < self._held.error(cut) * (1 - PLAIN)
 
 
