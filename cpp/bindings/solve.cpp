@@ -128,7 +128,7 @@ void bind_solve(py::module_& module) {
     module.def("predict", &predict_cells<std::int32_t>);
     module.def("predict", &predict_cells<std::int64_t>);
     module.def("kernel_level", &kernel_level,
-               "The kernels in use: 'avx512', 'avx2' or 'baseline'.");
+               "The kernels in use: 'avx512_bf16', 'avx512', 'avx2' or 'baseline'.");
     module.def("kernel_levels", &kernel_levels,
                "The kernels that this processor can run, best first.");
 }

@@ -15,6 +15,7 @@ foreach(file ${files})
   list(APPEND targets ${name})
 endforeach()
 
+fsi_use_eigen_and_spectra(bfloat_test)
 fsi_use_eigen_and_spectra(linalg_test)
 
 foreach(target ${targets})

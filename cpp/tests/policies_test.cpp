@@ -9,6 +9,7 @@
 #include "solvers/policies/frame_sharing.hpp"
 #include "solvers/policies/headroom.hpp"
 #include "solvers/policies/relaxation.hpp"
+#include "solvers/policies/rounding.hpp"
 #include "solvers/policies/test_schedule.hpp"
 #include "solvers/policies/width.hpp"
 
@@ -17,19 +18,42 @@ namespace {
 
 TEST_CASE("lambda halves once a stage has slowed, and stops at its target") {
     Continuation continuation(3, 100);
-    continuation.begin(20);
-    CHECK(continuation.lambda() == 10);
+    continuation.begin(10 / Continuation::share_of_median);
+    CHECK(continuation.lambda() == doctest::Approx(10));
     CHECK_FALSE(continuation.advance(0.5));
     CHECK(continuation.advance(0.01));
-    CHECK(continuation.lambda() == 5);
+    CHECK(continuation.lambda() == doctest::Approx(5));
+    CHECK_FALSE(continuation.is_deep());
     CHECK(continuation.advance(0.01));
     CHECK(continuation.at_target());
+    CHECK(continuation.is_deep());
     CHECK_FALSE(continuation.advance(0.01));
-    continuation.begin(16);
+    continuation.begin(8 / Continuation::share_of_median);
     CHECK(continuation.advance(0.01));
     CHECK(continuation.at_target());  // 4 is close enough to 3.
     continuation.begin(1);
     CHECK(continuation.lambda() == 3);
+}
+
+TEST_CASE("the precision rises as the progress nears the noise of rounding") {
+    std::vector<double> energies(32, 0.01);
+    energies[0] = 10;
+    Rounding rounding;
+    const auto after = [&](double progress) {
+        rounding.observe(energies, progress);
+        return rounding.precision();
+    };
+    CHECK(after(1e-3) == Precision::half);
+    CHECK(rounding.noise() == doctest::Approx(10.31 * Rounding::variance).scale(0));
+    CHECK(after(2e-4) == Precision::split);
+    CHECK(after(1e-6) == Precision::full);
+    CHECK(rounding.noise() == 0);
+    CHECK(after(1) == Precision::half);
+    CHECK(after(2e-3) == Precision::split);  // After so steep a fall, the next will be lower still.
+    energies.resize(16);
+    CHECK(after(1e-4) == Precision::full);
+    energies[0] = std::numeric_limits<double>::quiet_NaN();
+    CHECK(after(1) == Precision::full);
 }
 
 Width width_after(int sweeps) {

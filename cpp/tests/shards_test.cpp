@@ -113,12 +113,11 @@ TEST_CASE("one member's callback stops them all") {
     }
 }
 
-#ifdef FASTSOFTIMPUTE_X86
 TEST_CASE("members take the best kernels that all of them have") {
-    const std::vector best_first{&detail::avx512_kernels, &detail::avx2_kernels,
-                                 &detail::baseline_kernels};
-    for (int a = 0; a < 3; ++a) {
-        for (int b = 0; b < 3; ++b) {
+    std::vector<const detail::KernelSet*> best_first;
+    for (const detail::Level& level : detail::all_levels()) best_first.push_back(level.kernels);
+    for (int a = 0; a < std::ssize(best_first); ++a) {
+        for (int b = 0; b < std::ssize(best_first); ++b) {
             Group group(2);
             const auto agree = [&](int member, int own) {
                 detail::Team team(1);
@@ -130,7 +129,6 @@ TEST_CASE("members take the best kernels that all of them have") {
         }
     }
 }
-#endif
 
 TEST_CASE_TEMPLATE("a long array is summed in parts", Real, float, double) {
     std::vector<std::size_t> lengths;

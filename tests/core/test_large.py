@@ -69,6 +69,13 @@ def test_the_default_is_ten_times_closer_than_its_gap(name):
     assert fit.objective <= (1 + 1e-4) * problem.solve(tol=1e-6, warm_start=fit).objective
 
 
+def test_momentum_does_not_climb_out_of_a_flat_valley():
+    """Each of its steps uphill can be too small to tell from float32's rounding."""
+    fit = Problem(band(1700, 10), 0.12).solve(tol=3e-5, max_iter=1500)
+    objectives = fit.history["objective"]
+    assert np.all(objectives[50:] <= (1 + 3e-5) * np.minimum.accumulate(objectives)[50:])
+
+
 @pytest.mark.parametrize("shape", [(830, 775), (130, 50)], ids=["wide panels", "narrow panels"])
 @pytest.mark.parametrize("offsets", [None, "both"])
 def test_matrix_products_reach_what_single_entries_do(shape, offsets, kernel_level):

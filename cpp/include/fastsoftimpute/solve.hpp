@@ -18,7 +18,7 @@ Result solve(const Problem& problem, const Options& options = {},
 /// The least λ at which the nuclear-norm problem has Z = 0. Problem::lambda is not read.
 double lambda_max(const Problem& problem, const Options& options = {});
 
-/// The kernels in use: "avx512", "avx2" or "baseline". The environment variable
+/// The kernels in use: "avx512_bf16", "avx512", "avx2" or "baseline". The environment variable
 /// FASTSOFTIMPUTE_KERNELS, read at each call, picks a level other than the best.
 std::string kernel_level();
 

@@ -86,7 +86,9 @@ double rough_slack(const Subproblem& sub, double loss, const Vector& d, double a
 template <class Real>
 Certificate Certifier::certify(const Subproblem& sub, const Factors<Real>& factors, Effort effort) {
     const double lambda = sub.shrinkage.lambda;
-    Residual<Real> residual = residual_of(sub, factors);
+    // Offsets are refitted entry by entry.
+    Residual<Real> residual = sub.has_offsets() ? residual_of(sub, factors)
+                                                : data_term(sub, factors, Axis::rows)->residual();
     const OffsetValues offsets = offsets_of(sub, factors);
 
     const double objective = sub.objective(residual.loss, factors.d, sub.squares(offsets));

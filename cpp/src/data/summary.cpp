@@ -45,8 +45,9 @@ Summary summarise(Team& team, const Csr<double>& x) {
         const Index first = x.split(part, parts);
         const Index last = x.split(part + 1, parts);
         add_range(x, x.starts[first], x.starts[last], partial[part]);
-        cols.count.resize(x.cols);
-        for (Index e = x.starts[first]; e < x.starts[last]; ++e) cols.count[x.index[e]] += 1;
+        std::vector<std::int32_t> counts(x.cols);
+        for (Index e = x.starts[first], end = x.starts[last]; e < end; ++e) ++counts[x.index[e]];
+        cols.count.assign(counts.begin(), counts.end());
         for (Index i = first; i < last; ++i) {
             all.rows.count[i] = static_cast<double>(x.starts[i + 1] - x.starts[i]);
         }

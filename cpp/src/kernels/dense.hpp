@@ -6,8 +6,15 @@
 namespace fastsoftimpute::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
 
+struct AddProduct {
+    template <class V, class Real>
+    FSI_INLINE static V step(const V& sum, const V& right, Real left) {
+        return sum + right * left;
+    }
+};
+
 // The Rows × Vectors corner of a product at (i, j), held in registers.
-template <class Real, int Rows, int Vectors>
+template <class Real, class Term, int Rows, int Vectors>
 void product_tile(const Product<Real>& p, Size i, Size j) {
     Vector<Real> sums[Rows][Vectors] = {};
     const Real* left = p.left + i * p.row_step;
@@ -17,7 +24,8 @@ void product_tile(const Product<Real>& p, Size i, Size j) {
         for (int r = 0; r < Rows; ++r) {
             FSI_UNROLL
             for (int v = 0; v < Vectors; ++v) {
-                sums[r][v] += load(right + v * lanes<Real>) * left[r * p.row_step];
+                sums[r][v] =
+                    Term::step(sums[r][v], load(right + v * lanes<Real>), left[r * p.row_step]);
             }
         }
     }
@@ -31,22 +39,22 @@ void product_tile(const Product<Real>& p, Size i, Size j) {
     }
 }
 
-template <class Real, int Vectors>
+template <class Real, class Term, int Vectors>
 void product_strip(const Product<Real>& p, Size j) {
     constexpr int rows = vector_bytes == 64 || Vectors == 1 ? 8 : 4;  // 32 registers, or 16
     Size i = 0;
-    for (; i + rows <= p.rows; i += rows) product_tile<Real, rows, Vectors>(p, i, j);
-    for (; i < p.rows; ++i) product_tile<Real, 1, Vectors>(p, i, j);
+    for (; i + rows <= p.rows; i += rows) product_tile<Real, Term, rows, Vectors>(p, i, j);
+    for (; i < p.rows; ++i) product_tile<Real, Term, 1, Vectors>(p, i, j);
 }
 
-template <class Real>
+template <class Real, class Term = AddProduct>
 void product(const Product<Real>& p) {
     for (Size j = 0; j < p.cols;) {
         const Size left = (p.cols - j) / lanes<Real>;
         const Size vectors = left == 4 ? 2 : (left < 3 ? left : 3);
-        if (vectors == 3) product_strip<Real, 3>(p, j);
-        if (vectors == 2) product_strip<Real, 2>(p, j);
-        if (vectors == 1) product_strip<Real, 1>(p, j);
+        if (vectors == 3) product_strip<Real, Term, 3>(p, j);
+        if (vectors == 2) product_strip<Real, Term, 2>(p, j);
+        if (vectors == 1) product_strip<Real, Term, 1>(p, j);
         j += vectors * lanes<Real>;
     }
 }

@@ -15,12 +15,9 @@
 namespace fastsoftimpute {
 namespace {
 
-struct Level {
-    std::string name;
-    const detail::KernelSet* kernels;
-};
+using detail::Level;
 
-std::vector<Level> levels() {
+std::vector<Level> find_levels() {
     std::vector<Level> found;
 #ifdef FASTSOFTIMPUTE_X86
 #ifdef _MSC_VER
@@ -38,10 +35,17 @@ std::vector<Level> levels() {
                         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
                         __builtin_cpu_supports("avx512vl");
 #endif
-    if (avx512) found.push_back({"avx512", &detail::avx512_kernels});
-    if (avx2) found.push_back({"avx2", &detail::avx2_kernels});
+#ifdef FASTSOFTIMPUTE_BFLOAT
+    static detail::KernelSet with_bfloat = detail::avx512_kernels;
+    with_bfloat.floats.bfloat = &detail::avx512_bfloat_kernels;
+    // These instructions are known to be as quick as float32's only on AMD's processors.
+    found.push_back({"avx512_bf16", &with_bfloat,
+                     avx512 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd")});
 #endif
-    found.push_back({"baseline", &detail::baseline_kernels});
+    found.push_back({"avx512", &detail::avx512_kernels, avx512});
+    found.push_back({"avx2", &detail::avx2_kernels, avx2});
+#endif
+    found.push_back({"baseline", &detail::baseline_kernels, true});
     return found;
 }
 
@@ -49,9 +53,10 @@ Level chosen_level() {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never writes the environment.
     const char* asked = std::getenv("FASTSOFTIMPUTE_KERNELS");
     std::string names;
-    for (const Level& level : levels()) {
-        if (asked == nullptr || *asked == '\0' || level.name == asked) return level;
-        names += (names.empty() ? "" : ", ") + level.name;
+    for (const Level& level : detail::all_levels()) {
+        if (!level.suits) continue;
+        if (asked == nullptr || *asked == '\0' || std::string(level.name) == asked) return level;
+        names.append(names.empty() ? "" : ", ").append(level.name);
     }
     throw std::invalid_argument("FASTSOFTIMPUTE_KERNELS is '" + std::string(asked ? asked : "") +
                                 "', but this processor has: " + names);
@@ -59,13 +64,20 @@ Level chosen_level() {
 
 }  // namespace
 
+std::span<const Level> detail::all_levels() {
+    static const std::vector<Level> levels = find_levels();
+    return levels;
+}
+
 const detail::KernelSet& detail::chosen_kernels() { return *chosen_level().kernels; }
 
 std::string kernel_level() { return chosen_level().name; }
 
 std::vector<std::string> kernel_levels() {
     std::vector<std::string> names;
-    for (const Level& level : levels()) names.push_back(level.name);
+    for (const Level& level : detail::all_levels()) {
+        if (level.suits) names.emplace_back(level.name);
+    }
     return names;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace fastsoftimpute::detail {
 
@@ -93,6 +94,40 @@ struct RankTwoUpdate {
     const Real *c, *x, *d, *y;
 };
 
+// Numbers in bfloat16 travel in pairs, each the size of a float. A packed row holds its dimensions
+// in order. If there is room after them, the first `split_dimensions` follow twice more, whole and
+// as the remainders of their rounding, and the two operands order these so that their product gains
+// remainder · whole + whole · remainder.
+inline constexpr int split_dimensions = 8;
+enum class Operand : std::uint8_t { own, other };
+enum class Precision : std::uint8_t {
+    full,
+    split,  // Bfloat16, with room for the remainders.
+    half,   // Bfloat16.
+};
+
+template <class Real>
+struct Packing {
+    const Real* rows;
+    std::int64_t count, width;
+    Real* out;
+    std::int64_t out_width;  // In pairs: whole half lines.
+};
+
+template <class Real>
+struct BfloatKernels {
+    void (*pack)(const Packing<Real>&, Operand);
+    // Pairs each number of a row with that of the next row, or with 0 after the last.
+    void (*interleave)(const Packing<Real>&);
+    // As in Kernels, but with the rows of `other` packed into `stride` pairs: half a line, or whole
+    // ones.
+    double (*gradient)(const Pass<Real>&, std::int64_t stride, const Real* own, Real* out);
+    void (*curvature)(const Pass<Real>&, std::int64_t stride, const Real* own, Real* out,
+                      std::int64_t batches, std::uint32_t phase);
+    // Both operands are in pairs along the depth.
+    void (*product)(const Product<Real>&);
+};
+
 template <class Real>
 struct Kernels {
     // y = w (x − own_i · other_j). Adds Σ_j y other_j to out_i, and stores y unless given null.
@@ -140,6 +175,8 @@ struct Kernels {
     void (*factorise)(Real* matrices, std::int64_t size);
     void (*substitute)(Real* factors, std::int64_t size, Real* sides);  // b ← A⁻¹b
     void (*invert)(Real* factors, std::int64_t size);                   // They become A⁻¹.
+
+    const BfloatKernels<Real>* bfloat = nullptr;  // Only for float32, and only at one level.
 };
 
 struct KernelSet {
@@ -152,7 +189,20 @@ extern const KernelSet baseline_kernels;
 #define FASTSOFTIMPUTE_X86
 extern const KernelSet avx2_kernels;
 extern const KernelSet avx512_kernels;
+#if (defined(__clang__) || __GNUC__ >= 12) && !defined(_MSC_VER) && \
+    !defined(FASTSOFTIMPUTE_PLAIN_VECTORS)
+#define FASTSOFTIMPUTE_BFLOAT
+extern const BfloatKernels<float> avx512_bfloat_kernels;
 #endif
+#endif
+
+// A level of instructions. A processor that can run one can run all those after it.
+struct Level {
+    const char* name;
+    const KernelSet* kernels;
+    bool suits;  // This processor.
+};
+std::span<const Level> all_levels();
 
 // The best level that the processor has, unless the environment names another.
 const KernelSet& chosen_kernels();

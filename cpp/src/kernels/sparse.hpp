@@ -8,7 +8,7 @@ namespace fastsoftimpute::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
 
 template <class Real>
-constexpr Real ones_then_zeros[2 * batch] = {1, 1, 1, 1, 1, 1, 1, 1};
+constexpr Real ones_then_zeros[4 * batch] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 template <class Real, int Fixed>
 FSI_INLINE Size width_of(const Pass<Real>& pass) {
@@ -19,7 +19,8 @@ FSI_INLINE Size width_of(const Pass<Real>& pass) {
 // and its mispredicted branch. This is 1 for each entry of the batch that is the row's own.
 template <class Real>
 FSI_INLINE const Real* presence(Size entry, Size row_end) {
-    return ones_then_zeros<Real> + (row_end - entry < batch ? batch - (row_end - entry) : 0);
+    return ones_then_zeros<Real> +
+           (row_end - entry < 2 * batch ? 2 * batch - (row_end - entry) : 0);
 }
 
 template <class Real, int Count = batch_lanes<Real>>
@@ -35,6 +36,17 @@ FSI_INLINE Pack<Real, Count> weights_at(const Entries<Real>& x, Size entry, cons
     if (x.weights) return mask * load<Real, Count>(x.weights + entry);
     if (!x.raw_weights) return mask;
     return mask * load_scaled<Real, Count>(x.raw_weights + entry, 0, x.weight_scale);
+}
+
+// w (x − fitted) for some entries, with 0 past the row's end. Adds w (x − fitted)² to `squares`.
+template <class Real, int Count>
+FSI_INLINE Pack<Real, Count> residuals_at(const Entries<Real>& x, Size entry, Size row_end,
+                                          const Pack<Real, Count>& fitted,
+                                          Pack<Real, Count>& squares) {
+    const auto error = values_at<Real, Count>(x, entry) - fitted;
+    const auto y = error * weights_at<Real, Count>(x, entry, presence<Real>(entry, row_end));
+    squares += error * y;
+    return y;
 }
 
 // Asks for the dense row that a later entry names. It mostly lies in the second- or third-level
@@ -169,9 +181,8 @@ double narrow_gradient(const Pass<Real> pass, const Real* own, Real* out, Real* 
                 }
                 prefetch_row(pass.other, width, x.index + entry + e + lookahead);
             }
-            const auto error = values_at<Real, group>(x, entry) - totals<Real, group>(dots);
-            const auto y = error * weights_at<Real, group>(x, entry, presence<Real>(entry, end));
-            squares += error * y;
+            const auto y =
+                residuals_at<Real, group>(x, entry, end, totals<Real, group>(dots), squares);
             FSI_UNROLL
             for (int e = 0; e < group; ++e) {
                 FSI_UNROLL
@@ -209,11 +220,8 @@ double wide_gradient(const Pass<Real> pass, const Real* own, Real* out, Real* re
             dot_batch<Real, 0>(pass, entry, own, dots);
             FSI_UNROLL
             for (int e = 0; e < batch; e += batch_lanes<Real>) {
-                const auto error = values_at(x, entry + e) - totals<Real>(dots + e);
-                const auto weighted =
-                    error * weights_at(x, entry + e, presence<Real>(entry, end) + e);
-                squares += error * weighted;
-                store(y + e, weighted);
+                store(y + e, residuals_at<Real, batch_lanes<Real>>(
+                                 x, entry + e, end, totals<Real>(dots + e), squares));
             }
             prefetch_entries(x, entry, x.values);
             sum.add_batch(pass, entry, y);
@@ -226,9 +234,10 @@ double wide_gradient(const Pass<Real> pass, const Real* own, Real* out, Real* re
     return loss;
 }
 
-template <class Real, int Fixed>
-void curvature_at(const Pass<Real> pass, const Real* own, Real* out, Size batches,
-                  std::uint32_t phase) {
+// fit_of(row) returns a function that, given an entry, writes row · other for the batch from there.
+template <class Real, class FitOf>
+void sample_curvature(const Pass<Real> pass, const Real* own, Real* out, Size batches,
+                      std::uint32_t phase, const FitOf& fit_of) {
     const Entries<Real>& x = pass.entries;
     for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, ++out) {
         const Size start = x.starts[i];
@@ -240,12 +249,13 @@ void curvature_at(const Pass<Real> pass, const Real* own, Real* out, Size batche
             (stride * ((phase + 40503U * static_cast<std::uint32_t>(i)) & 0xffffU)) >> 16;
         BatchVector<Real> squares{};
         Size taken = 0;
+        const auto fit = fit_of(own);
         for (Size entry = start + skipped * batch; entry < end; entry += stride * batch) {
-            Vector<Real> dots[batch];
-            dot_batch<Real, Fixed>(pass, entry, own, dots);
+            BatchVector<Real> fitted[batch / batch_lanes<Real>];
+            fit(entry, fitted);
             FSI_UNROLL
             for (int e = 0; e < batch; e += batch_lanes<Real>) {
-                const auto q = totals<Real>(dots + e);
+                const auto q = fitted[e / batch_lanes<Real>];
                 squares += q * weights_at(x, entry + e, presence<Real>(entry, end) + e) * q;
             }
             taken += end - entry < batch ? end - entry : batch;
@@ -356,7 +366,15 @@ template <class Real>
 void curvature(const Pass<Real>& pass, const Real* own, Real* out, Size batches,
                std::uint32_t phase) {
     at_width<Real, 4>(pass.width, [&]<int Fixed>() {
-        curvature_at<Real, Fixed>(pass, own, out, batches, phase);
+        sample_curvature(pass, own, out, batches, phase, [pass](const Real* row) {
+            return [&pass, row](Size entry, BatchVector<Real>* fitted) {
+                Vector<Real> dots[batch];
+                dot_batch<Real, Fixed>(pass, entry, row, dots);
+                FSI_UNROLL
+                for (int e = 0; e < batch; e += batch_lanes<Real>)
+                    *fitted++ = totals<Real>(dots + e);
+            };
+        });
     });
 }
 

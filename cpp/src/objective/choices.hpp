@@ -13,8 +13,8 @@ class Choices : public ObservedCells<Real> {
     using Cells = ObservedCells<Real>;
 
 public:
-    Choices(const Subproblem& sub, const Factors<Real>& factors, Axis axis)
-        : Cells(sub, factors, axis),
+    Choices(const Subproblem& sub, const Factors<Real>& factors, Axis axis, Precision precision)
+        : Cells(sub, factors, axis, precision),
           weights_(axis == Axis::rows ? sub.rows.background : sub.cols.background),
           width_(factors.width()) {
         // G covers this process's rows alone, since the sweep adds the terms across the processes.

@@ -10,18 +10,18 @@ namespace {
 // For a single pass, a dense copy of the entries would not repay its making.
 template <class Real>
 std::unique_ptr<DataTerm<Real>> on_entries(const Subproblem& sub, const Factors<Real>& factors,
-                                           Axis axis) {
-    if (sub.has_background) return std::make_unique<Choices<Real>>(sub, factors, axis);
-    return std::make_unique<ObservedCells<Real>>(sub, factors, axis);
+                                           Axis axis, Precision precision = Precision::full) {
+    if (sub.has_background) return std::make_unique<Choices<Real>>(sub, factors, axis, precision);
+    return std::make_unique<ObservedCells<Real>>(sub, factors, axis, precision);
 }
 
 }  // namespace
 
 template <class Real>
 std::unique_ptr<DataTerm<Real>> data_term(const Subproblem& sub, const Factors<Real>& factors,
-                                          Axis axis) {
-    if (sub.dense) return std::make_unique<DenseCells<Real>>(sub, factors, axis);
-    return on_entries(sub, factors, axis);
+                                          Axis axis, Precision precision) {
+    if (sub.dense) return std::make_unique<DenseCells<Real>>(sub, factors, axis, precision);
+    return on_entries(sub, factors, axis, precision);
 }
 
 template <class Real>
@@ -38,9 +38,10 @@ double loss_of(const Subproblem& sub, const Factors<Real>& factors) {
     });
 }
 
-template std::unique_ptr<DataTerm<float>> data_term(const Subproblem&, const Factors<float>&, Axis);
+template std::unique_ptr<DataTerm<float>> data_term(const Subproblem&, const Factors<float>&, Axis,
+                                                    Precision);
 template std::unique_ptr<DataTerm<double>> data_term(const Subproblem&, const Factors<double>&,
-                                                     Axis);
+                                                     Axis, Precision);
 template Residual<float> residual_of(const Subproblem&, const Factors<float>&);
 template Residual<double> residual_of(const Subproblem&, const Factors<double>&);
 template double loss_of(const Subproblem&, const Factors<float>&);

@@ -50,8 +50,9 @@ public:
 // The subproblem's loss. The term refers to `factors`, whose fixed side must not change meanwhile.
 template <class Real>
 std::unique_ptr<DataTerm<Real>> data_term(const Subproblem& sub, const Factors<Real>& factors,
-                                          Axis axis);
+                                          Axis axis, Precision precision = Precision::full);
 
+// With a value for each entry, whichever way the sweeps work.
 template <class Real>
 Residual<Real> residual_of(const Subproblem& sub, const Factors<Real>& factors);
 

@@ -3,14 +3,18 @@
 namespace fastsoftimpute::detail {
 
 template <class Real>
-Residual<Real>::Residual(const Subproblem& sub, Index width)
-    : values(Csr<Real>::template padded<Real>(sub.entries().size())),
-      times_b(Block<Real>::uninitialised(sub.rows.size(), width)),
-      sub_(&sub) {}
+Residual<Real>::Residual(const Subproblem& sub, Index width, bool in_cells)
+    : times_b(Block<Real>::uninitialised(sub.rows.size(), width)), sub_(&sub) {
+    if (in_cells) {
+        cells = Block<Real>::uninitialised(sub.rows.size(), sub.cols.size());
+    } else {
+        values = Csr<Real>::template padded<Real>(sub.entries().size());
+    }
+}
 
 template <class Real>
 Block<Real> Residual<Real>::times(const Block<Real>& x) const {
-    Block<Real> out = sparse().times(x);
+    Block<Real> out = in_cells() ? dense().times(x) : sparse().times(x);
     if (rank > 0)
         add_product(sub_->context, left, cross(sub_->cols.context, right, rank, x, x.width()), out);
     return out;
@@ -18,7 +22,7 @@ Block<Real> Residual<Real>::times(const Block<Real>& x) const {
 
 template <class Real>
 Block<Real> Residual<Real>::transposed_times(const Block<Real>& x) const {
-    Block<Real> out = sparse().transposed_times(x);
+    Block<Real> out = in_cells() ? dense().transposed_times(x) : sparse().transposed_times(x);
     if (rank > 0)
         add_product(sub_->context, right, cross(sub_->context, left, rank, x, x.width()), out);
     return out;
@@ -28,10 +32,10 @@ template <class Real>
 void Residual<Real>::gram_times(const Block<Real>& x, double scale, Block<Real>& out,
                                 Block<Real>& scratch) const {
     const Vector scales = std::sqrt(scale) * sub_->cols.inverse_root_penalty;
-    if (rank == 0) {  // Both products in one pass.
-        sparse().gram_times(x, scales, sub_->rows.inverse_metric(), out, scratch);
-        return;
-    }
+    const double* weights = sub_->rows.inverse_metric();
+    // Without a term of low rank, both products take one pass.
+    if (in_cells()) return dense().gram_times(x, scales, weights, out);
+    if (rank == 0) return sparse().gram_times(x, scales, weights, out, scratch);
     Team& team = sub_->context.team;
     const Block<Real> image = times(scale_rows(team, x, gram_lanes, scales));
     const Block<Real> back =

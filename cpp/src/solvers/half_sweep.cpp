@@ -154,17 +154,19 @@ HalfSweep sweep(const Subproblem& sub, Factors<Real>& factors, const Pace& pace,
         dimension_settings(sub, factors, pace, spread.second, side,
                            rows ? factors.row_offset_dimension() : factors.col_offset_dimension());
     const Index chunks = std::ssize(side.chunks) - 1;
-    const auto term = data_term(sub, factors, rows ? Axis::rows : Axis::cols);
+    const auto term = data_term(sub, factors, rows ? Axis::rows : Axis::cols, pace.precision);
     const Index tiles = term->tiles();
     const Index segments = tiles * (across.context.shards ? across.context.shards->count : 1);
     Vector losses = Vector::Zero(chunks);
     Vector decrements = Vector::Zero(chunks);
     Vector leftovers = Vector::Zero(chunks);
     Vector ridges = Vector::Zero(chunks);
-    // In batches. A sample's relative variance is the dimensions' kurtosis over its size.
-    // Dimensions that sit on a few entries have a large one, and so get no sampling.
-    const double kurtosis =
-        sub.total_mass * (factors.rank() > 0 ? spread.kurtosis.head(factors.rank()).maxCoeff() : 0);
+    // In batches. A sample's relative variance is the dimensions' kurtosis over its size, and it
+    // counts as far as the loss makes their curvature. Strong dimensions that sit on a few entries
+    // therefore get no sampling.
+    const Vector variances =
+        spread.kurtosis.head(factors.rank()).cwiseProduct(pace.loss_shares.cwiseAbs2());
+    const double kurtosis = sub.total_mass * (factors.rank() > 0 ? variances.maxCoeff() : 0);
     const auto sample = static_cast<Index>(std::clamp(kurtosis / 2, 6.0, 1e9));
 
     const typename Stages<Real>::Job job{

@@ -12,9 +12,11 @@ struct Pace {
     Vector relaxation;         // ω for each active dimension
     double guard_relaxation;   // and for the guards
     double offset_relaxation;  // and the offsets
+    Vector loss_shares;        // The part of each active dimension's curvature that is the loss's.
     Index steps;               // Conjugate-gradient steps for each row.
     bool sampled;              // Estimate the last step's length from some of a long row's entries.
     std::uint32_t phase;       // Which ones.
+    Precision precision;
 };
 
 struct HalfSweep {

@@ -21,7 +21,7 @@ Pacer::Pacer(const Subproblem& sub, Index rank_max, Index line, double rounding,
     : sub_(sub),
       rank_max_(rank_max),
       line_(line),
-      rounding_(rounding),
+      epsilon_(rounding),
       continuation_(sub.shrinkage.lambda, first_lambda(sub, warm)),
       width_({line, offset_dimensions(sub), rank_max, sub.full_rank}),
       damping_(sub.has_background ? Damping::for_choices : 1),
@@ -53,15 +53,17 @@ Pace Pacer::pace(const Vector& d, bool last) const {
                                                      : safe;
     };
     const Index steps = acceleration_.steps();
-    const bool sampled =
-        bold && steps == 1 && sub_.shrinkage.kind == Penalty::soft && !sub_.has_entry_weights();
     return {.shrinkage = shrinkage(),
             .relaxation = Vector::NullaryExpr(d.size(), relaxation),
             .guard_relaxation = Relaxation::of_guards(width_.sweeps_since_growth()),
             .offset_relaxation = safe,
+            .loss_shares =
+                Vector::NullaryExpr(d.size(), [&](Index t) { return 1 - ridge_share(d, t); }),
             .steps = steps,
-            .sampled = sampled,
-            .phase = static_cast<std::uint32_t>(sweeps_ * phase_step)};
+            .sampled = bold && steps == 1 && sub_.shrinkage.kind == Penalty::soft &&
+                       !sub_.has_entry_weights(),
+            .phase = static_cast<std::uint32_t>(sweeps_ * phase_step),
+            .precision = rounding_.precision()};
 }
 
 bool Pacer::shares_frame(Index width) const {
@@ -87,13 +89,19 @@ const Vector& Pacer::set_curvatures(const Vector& estimate) {
     return curvatures_;
 }
 
+void Pacer::choose_precision(const Vector& energies, double progress) {
+    // Momentum is steered by small changes of the objective, which noise would hide.
+    rounding_.observe({energies.data(), energies.data() + energies.size()},
+                      acceleration_.uses_momentum() ? 0 : progress);
+}
+
 Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                   const Measures& measures) {
     ++sweeps_;
     progress_ = measures.progress;
     const Index rank = frame.d.size();
     if (rank != rank_before) last_rank_change_ = sweeps_;
-    const bool rose = measures.objective > objective_ * (1 + noise * rounding_);
+    const bool rose = measures.objective > lowest_ * (1 + noise * epsilon_ + 2 * rounding_.noise());
     if (rose && !acceleration_.has_speed()) {
         relaxation_.note_rise();
         damping_.note_rise();
@@ -119,12 +127,13 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                            measures.objective,
                                            measures.progress,
                                            open ? guards[0] : 0});
-    acceleration_.observe(
-        {measures.progress, measures.leftover, measures.speed, rose, next > dimensions || tilted});
+    const bool lowered = continuation_.advance(measures.progress);
+    if (lowered && continuation_.is_deep()) acceleration_.add_step();
+    acceleration_.observe({measures.progress, measures.leftover, measures.speed, rose,
+                           next > dimensions || tilted || lowered});
     // Objectives under different penalties cannot be compared.
-    objective_ = continuation_.advance(measures.progress) || tilted
-                     ? std::numeric_limits<double>::infinity()
-                     : measures.objective;
+    lowest_ = rose ? measures.objective : std::min(lowest_, measures.objective);
+    if (lowered || tilted) lowest_ = std::numeric_limits<double>::infinity();
     return next;
 }
 

@@ -10,6 +10,7 @@
 #include "solvers/policies/frame_sharing.hpp"
 #include "solvers/policies/headroom.hpp"
 #include "solvers/policies/relaxation.hpp"
+#include "solvers/policies/rounding.hpp"
 #include "solvers/policies/width.hpp"
 
 namespace fastsoftimpute::detail {
@@ -53,6 +54,9 @@ public:
     // After the first sweep of a cold start, given the Ritz values of the residual.
     void begin_descent(const Vector& values);
 
+    // Takes half of each dimension's Σ w · fitted² over the objective, and the progress to expect.
+    void choose_precision(const Vector& energies, double progress);
+
     // Returns the dimensions for the next sweep.
     Index plan(const Frame& frame, Index rank_before, Index dimensions, const Measures& measures);
 
@@ -61,16 +65,18 @@ private:
 
     const Subproblem& sub_;
     Index rank_max_, line_;
-    double rounding_;
+    double epsilon_;
     Continuation continuation_;
     Width width_;
     Relaxation relaxation_;
     Acceleration acceleration_;
     Damping damping_;
     Headroom headroom_;
+    Rounding rounding_;
     Vector curvatures_;
     double progress_ = 1;
-    double objective_ = std::numeric_limits<double>::infinity();
+    // Since the last rise. Momentum can climb in steps that would each pass for noise.
+    double lowest_ = std::numeric_limits<double>::infinity();
     Index sweeps_ = 0, last_rank_change_ = 0;
 };
 

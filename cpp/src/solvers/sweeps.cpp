@@ -45,6 +45,16 @@ public:
         if (dimensions > factors_.rank())
             adopt_frame(sub, present_frame(sub, factors_), dimensions, factors_, monitor.random);
         if (kind_ == Penalty::hard) activate_guards();
+        if (warm) {
+            // The objective is at least the penalty, and may be as near the minimum as was asked.
+            const auto second = [&](const Side& side, const Block<Real>& factor) {
+                return moments(side.context, factor, side.mass.data(), factors_.squares()).second;
+            };
+            choose_precision(second(sub.rows, factors_.a), second(sub.cols, factors_.b),
+                             sub.objective(0, factors_.d, 0), monitor.tolerance / 10);
+        } else {
+            choose_precision({}, {}, 1, 1);
+        }
     }
 
     // Returns nothing if float32 has taken it as far as it can.
@@ -81,6 +91,13 @@ private:
             static_cast<Real>(std::sqrt(factors_.guard_norm2));
         factors_.d.conservativeResizeLike(Vector::Zero(factors_.dimensions()));
         factors_.guards = 0;
+    }
+
+    // Takes each factor's second moments.
+    void choose_precision(const Vector& a, const Vector& b, double objective, double progress) {
+        if (sub_.context.kernels<Real>().bfloat)
+            pacer_.choose_precision(a.cwiseProduct(b) / (2 * sub_.total_mass * objective),
+                                    progress);
     }
 
     Signs iterate(bool last) {
@@ -125,6 +142,7 @@ private:
         const Index dimensions = pacer_.plan(frame, factors_.rank(), factors_.dimensions(),
                                              {working, signs.progress, leftover, speed});
         signs.in_transit |= dimensions > factors_.dimensions();
+        choose_precision(cols.other.second, rows.other.second, working, signs.progress);
         const bool near = signs.progress <= monitor_.tolerance / 10 ||
                           signs.stationarity <= monitor_.tolerance / 10;
         if (kind_ == Penalty::soft && near && !signs.in_transit) {

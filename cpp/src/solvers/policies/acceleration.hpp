@@ -46,6 +46,8 @@ public:
     }
     double weak_below() const { return in_valley() ? weak_in_valley : weak; }
 
+    void add_step() { steps_ = std::min(most_steps, steps_ + 1); }
+
     struct Sweep {
         double progress;  // Its decrement as a share of the objective.
         double leftover;  // The share of that which was left for the rows' last step.
@@ -70,7 +72,7 @@ public:
         if (++slowdowns_ > 1 && !uses_momentum()) {
             run_ = 0;
         } else {
-            steps_ = std::min(most_steps, steps_ + 1);
+            add_step();
         }
         progress_.clear();
     }
