@@ -13,6 +13,7 @@ namespace {
 // number doubles after each such test, since the spectrum itself may be the cause.
 constexpr Index first_steps = 32;
 constexpr Index most_doublings = 8;
+constexpr int most_retries = 4;
 
 // objective − dual value, arranged as terms that each vanish at the minimum, so nothing large
 // cancels.
@@ -108,19 +109,24 @@ Certificate Certifier::certify(const Subproblem& sub, const Factors<Real>& facto
     // A little is kept back, since the objective is measured again on the way out.
     const double allowed = 0.99 * tolerance_ * objective - 1.25 * rounding;
     const double level = slack.level(allowed);
-    SpectralNorm<Real> spectrum(sub, factors, residual, effort == Effort::cause);
+    SpectralNorm<Real> spectrum(sub, factors, residual, effort >= Effort::cause);
     const NormBounds& norm = spectrum.bounds();
+    std::function<double(double)> second_best;
+    if (effort != Effort::verdict)
+        second_best = [&](double lower) { return slack.level(2 * slack.at(lower)); };
     const auto test = [&](double sigma) {
         if (norm.lower >= sigma || norm.upper <= sigma) return;
         // The shares 1 / (i (i + 1)) add up to 1. The loss's bits give each residual its own
         // starts.
         const auto i = static_cast<double>(++tests_);
         spectrum.test(sigma,
-                      {risk_ / (i * (i + 1)), first_steps << std::min(undecided_, most_doublings)},
+                      {risk_ / (i * (i + 1)), first_steps << std::min(undecided_, most_doublings),
+                       second_best},
                       Random((seed_ ^ std::bit_cast<std::uint64_t>(residual.loss)) + tests_));
         if (norm.lower < sigma && norm.upper > sigma) ++undecided_;
     };
     test(level);
+    for (int retry = 0; effort == Effort::final && retry < most_retries; ++retry) test(level);
     // The objective itself is a slack that needs no proof, since the minimum is not negative.
     double aim = std::max(allowed, rounding);
     while (effort != Effort::verdict && std::isinf(norm.upper) && aim < objective) {

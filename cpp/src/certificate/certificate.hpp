@@ -27,6 +27,7 @@ enum class Effort : std::uint8_t {
     verdict,  // Stop as soon as the test has failed.
     bound,    // Go on to a useful bound.
     cause,    // And say whether more rank is wanted.
+    final,    // And try a close call again with more steps, since the iterate will not change.
 };
 
 // Certifies the iterates of one solve. All its gaps hold but with a chance of `risk`.

@@ -9,6 +9,7 @@ constexpr Index most_columns_for_exact = 128;
 // A column of the factors that makes a smaller sine with those before it cannot be made orthogonal
 // to them to within rounding.
 constexpr double least_sine = 0.2;
+constexpr double most_aim = 1e6;  // Of an eigenvalue, in units of θ.
 
 double root(double square) { return std::sqrt(std::max(0.0, square)); }
 
@@ -110,29 +111,37 @@ void SpectralNorm<Real>::test(double level, const Budget& budget, const Random& 
     add_product(context, basis_, Small(-cross(context, basis_, k, starts, width)), starts);
     Lanczos<Real> lanczos(std::move(starts), 1, budget.risk);
     Block<Real> scratch;
-    for (Index steps = 0; steps < budget.steps && !lanczos.refutes() && !lanczos.proves(1);
-         ++steps) {
+    bool refuted = false;
+    double aim = 1;
+    for (Index steps = 0; steps < budget.steps && !lanczos.proves(aim); ++steps) {
         lanczos.step([&](const Block<Real>& x, Block<Real>& out) {
             y_.gram_times(x, 1 / theta, out, scratch);
             add_product(context, f, cross(context, f, k, x, width), out);
         });
+        if (!refuted && lanczos.refutes()) {
+            refuted = true;
+            counterexample_ = lanczos.counterexample();
+        }
+        if (!refuted) continue;
+        if (!budget.second_best) break;
+        const double lower = level * std::max(1.0, root(lanczos.top_ritz_value() - added));
+        aim = std::clamp(std::pow(budget.second_best(lower) / level, 2), 1.0, most_aim);
     }
 
     bounds_.outside = std::max(bounds_.outside, level * root(lanczos.top_ritz_value() - added));
-    bounds_.lower = std::max({bounds_.lower, bounds_.outside, lanczos.refutes() ? level : 0});
-    if (lanczos.refutes()) counterexample_ = lanczos.counterexample();
-    if (lanczos.refutes() || !lanczos.proves(1)) return;
+    bounds_.lower = std::max({bounds_.lower, bounds_.outside, refuted ? level : 0});
+    if (!lanczos.proves(aim)) return;
 
-    // Lowering θ to x multiplies K⁻¹ by at most (θ − h) / (x − h), with h = ‖H‖₂. So the same steps
-    // may prove a lower bound too.
+    // Lowering θ to x multiplies K⁻¹ by at most (θ − h) / (x − h), with h = ‖H‖₂, and raising it
+    // only shrinks K⁻¹. So the same steps may prove another bound.
     const double h = top_ / theta;
     double low = std::pow(bounds_.lower / level, 2);
-    double high = 1;
+    double high = aim;
     for (int halving = 0; halving < 40; ++halving) {
         const double x = (low + high) / 2;
-        (x > h && lanczos.proves(x - added * (1 - x) / (x - h)) ? high : low) = x;
+        (x > h && lanczos.proves(x - added * std::max(0.0, 1 - x) / (x - h)) ? high : low) = x;
     }
-    bounds_.upper = level * root(high);
+    bounds_.upper = std::min(bounds_.upper, level * root(high));
 }
 
 template class SpectralNorm<float>;

@@ -5,6 +5,8 @@
 // by a Schur complement, and Lanczos runs on what is left.
 #pragma once
 
+#include <functional>
+
 #include "objective/residual.hpp"
 
 namespace fastsoftimpute::detail {
@@ -21,6 +23,9 @@ struct NormBounds {
 struct Budget {
     double risk;  // The chance that its upper bound is false.
     Index steps;  // Of Lanczos.
+    // If given, a test that has been refuted goes on, until it has shown the level that this makes
+    // of its lower bound.
+    std::function<double(double)> second_best;
 };
 
 template <class Real>

@@ -2,6 +2,7 @@
 
 #include <Spectra/SymEigsSolver.h>
 
+#include "linalg/block_lanczos.hpp"
 #include "runtime/message.hpp"
 
 namespace fastsoftimpute::detail {
@@ -100,31 +101,12 @@ void trim(const Wanted& wanted, LowRank& z) {
     z.truncate(std::min(wanted.most, (z.d.array() > wanted.above).count()));
 }
 
-// Rayleigh–Ritz steps on the span of the vectors and their residuals.
-LowRank improve(const Operator& w, const Wanted& wanted) {
-    Team& team = w.context.team;
-    const Index n = w.cols();
-    const Index count = wanted.near_count;
-    LowRank z =
-        restrict_to(w,
-                    tabulate<double>(team, n, count, count,
-                                     [&](Index j, Index t) { return (*wanted.near)[j][t]; }),
-                    count);
-    for (int step = 0; z.rank() > 0; ++step) {
-        const Block<double> residual = residuals(w, z);
-        const Index rank = z.rank();
-        if (step == 4 ||
-            (step > 0 && residual.view(rank).norm() <= 10 * wanted.accuracy * z.d[0] * z.d[0])) {
-            z.truncate(count_sound(z, residual, wanted.accuracy));
-            break;
-        }
-        Block<double> basis = tabulate<double>(team, n, 2 * rank, 2 * rank, [&](Index j, Index t) {
-            return t < rank ? z.v[j][t] : residual[j][t - rank];
-        });
-        orthonormalise(w.context.replicated(), basis, 2 * rank);
-        z = restrict_to(w, std::move(basis), 2 * rank);
-        trim(wanted, z);
-    }
+LowRank by_block_steps(const Operator& w, const Wanted& wanted, Random& random) {
+    const Subspace found = leading_subspace(w, wanted, random);
+    LowRank z = restrict_to(
+        w, scale_rows(w.context.team, found.vectors, found.count, Vector::Ones(w.cols())),
+        found.count);
+    trim(wanted, z);
     return z;
 }
 
@@ -148,12 +130,14 @@ LowRank leading_triplets(const Operator& w, Wanted wanted, Random& random) {
     // Lanczos sees one vector of a tied value, so the search goes on from new random starts until
     // it finds nothing that belongs among the leading values.
     Index count = std::min(wanted.first_try, wanted.most);
-    bool only_checking = wanted.near_count > 0 && 4 * wanted.near_count < n &&
+    bool only_checking = wanted.by_blocks && 4 * block_size(wanted) < n &&
                          !whole_is_cheaper(w, wanted.near_count / 4);
     if (only_checking) {
-        found = improve(w, wanted);
+        found = by_block_steps(w, wanted, random);
+        // The block began at random too, so a search for larger values would only repeat it.
+        if (found.rank() == wanted.most && block_size(wanted) > wanted.near_count) return found;
         // What is left is near the threshold, where its value matters more than its vector.
-        wanted.accuracy = std::min(3e-3, std::sqrt(wanted.accuracy));
+        if (found.rank() > 0) wanted.accuracy = std::min(3e-3, std::sqrt(wanted.accuracy));
         count = std::clamp<Index>(wanted.most - found.rank(), 1, 2);
     }
     for (int round = 0; count > 0; ++round) {

@@ -14,8 +14,9 @@ struct Wanted {
     double above = 0;     // Values up to this are of no interest.
     bool check_ties = true;
     double accuracy = 1e-12;  // Of the residuals of WᵀW, relative to its norm.
-    // Approximate right vectors, `near_count` of them. Block steps improve these first, which is
-    // far cheaper than finding them again one product at a time.
+    // Block steps come first, and start from these approximate right vectors, `near_count` of them.
+    // On many entries that is far cheaper than finding them one product at a time.
+    bool by_blocks = false;
     const Block<double>* near = nullptr;
     Index near_count = 0;
 };

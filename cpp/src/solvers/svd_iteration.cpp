@@ -45,8 +45,10 @@ double distance(const Subproblem& sub, const LowRank& x, const LowRank& y) {
 double norm_at_zero(const Subproblem& sub, Random& random) {
     Point zero = sub.point_from({});
     Residual<double> residual = settle(sub, zero);
-    const LowRank top =
-        residual.triplets_after_step(zero.z, 1, {.check_ties = false, .accuracy = 1e-8}, random);
+    // For one value, blocks pay where the entries are past the cache and far outnumber the columns.
+    const bool by_blocks = sub.entry_count >= std::max(1.5e6, 300 * sub.cols.occupied_count);
+    const LowRank top = residual.triplets_after_step(
+        zero.z, 1, {.check_ties = false, .accuracy = 1e-8, .by_blocks = by_blocks}, random);
     return top.rank() == 0 ? 0 : top.d[0];
 }
 
@@ -78,6 +80,7 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
             .most = std::min({monitor.rank_max, sub.full_rank, point.z.rank() + growth}),
             .above = shrinkage.threshold(curvature) * (1 + 1e-12),
             .accuracy = accuracy,
+            .by_blocks = large,
             .near_count = large ? point.z.rank() : 0};
         LowRank next = residual.triplets_after_step(point.z, 1 / curvature, wanted, monitor.random);
         for (double& value : next.d) value = shrinkage.step(value, curvature);
@@ -113,13 +116,8 @@ Solution solve_by_svd(const Subproblem& sub, Point start, Monitor& monitor) {
         } else if (stuck ||
                    (monitor.iterations + 1 >= next_test &&
                     solution.stationarity * solution.stationarity <= monitor.tolerance / 10)) {
-            Certificate proof =
-                test(stuck || (capped && stationary) ? Effort::cause : Effort::verdict);
-            // No further step can settle a test that ran out of steps, but a longer test can.
-            for (int retry = 0; stuck && retry < 4 && !proof.passed &&
-                                proof.least_slack < monitor.tolerance * proof.objective;
-                 ++retry)
-                proof = test(Effort::cause);
+            const Effort when_moving = capped && stationary ? Effort::cause : Effort::verdict;
+            const Certificate proof = test(stuck ? Effort::final : when_moving);
             next_test = monitor.iterations + 2 + monitor.iterations / 32;
             if (stuck) stop = Stop::precision;
             if (capped && stationary && proof.wants_more_rank) stop = Stop::rank_max;
