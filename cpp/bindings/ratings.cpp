@@ -11,7 +11,8 @@ template <class Real>
 py::tuple regress_rows(const Observed& data, const Array<Real>& basis,
                        const std::optional<Array<Real>>& basis_variances, const Array<Real>& prior,
                        const Array<Real>& precision, const Array<Real>& start, double noise,
-                       Index steps, double tolerance, int threads, const py::object& comm) {
+                       Index steps, double tolerance, bool rough, int threads,
+                       const py::object& comm) {
     const std::vector<py::ssize_t> shape{start.shape(0), start.shape(1)};
     Array<Real> solution(shape, start.data());
     Array<Real> variances(shape);
@@ -22,7 +23,8 @@ py::tuple regress_rows(const Observed& data, const Array<Real>& basis,
                                                as_span(prior),
                                                as_span(precision),
                                                {solution.mutable_data(), size},
-                                               {variances.mutable_data(), size}};
+                                               {variances.mutable_data(), size},
+                                               rough};
     const Options options{.tolerance = tolerance,
                           .max_iterations = steps,
                           .threads = threads,

@@ -73,7 +73,8 @@ py::dict solve_observed(const Observed& data, const py::kwargs& given) {
         .threads = given["threads"].cast<int>(),
         .seed = given["seed"].cast<std::uint64_t>(),
         .heartbeat = check_signals,
-        .shards = to_shards(comm)};
+        .shards = to_shards(comm),
+        .bound_gap = given["bound_gap"].cast<bool>()};
     if (!callback.is_none()) {
         options.on_progress = [&callback](const Progress& progress) {
             const py::gil_scoped_acquire held;

@@ -2,7 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "data/csr.hpp"
-#include "objective/packing.hpp"
+#include "linalg/packing.hpp"
 #include "runtime/random.hpp"
 
 namespace fastsoftimpute::detail {

@@ -23,14 +23,14 @@ TEST_CASE("lambda halves once a stage has slowed, and stops at its target") {
     CHECK_FALSE(continuation.advance(0.5));
     CHECK(continuation.advance(0.01));
     CHECK(continuation.lambda() == doctest::Approx(5));
-    CHECK_FALSE(continuation.is_deep());
     CHECK(continuation.advance(0.01));
     CHECK(continuation.at_target());
-    CHECK(continuation.is_deep());
+    CHECK_FALSE(continuation.is_deep());
     CHECK_FALSE(continuation.advance(0.01));
     continuation.begin(8 / Continuation::share_of_median);
     CHECK(continuation.advance(0.01));
     CHECK(continuation.at_target());  // 4 is close enough to 3.
+    CHECK(continuation.is_deep());
     continuation.begin(1);
     CHECK(continuation.lambda() == 3);
 }

@@ -1,10 +1,13 @@
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .core.arrays import Floats, Indices
 from .core.fit import Fit
+
+_T = TypeVar("_T")
 
 max_dimension: int
 max_entries: int
@@ -59,6 +62,7 @@ def partial_svd(
     sparse: Observed, left: Floats, right: Floats, k: int, threads: int, seed: int, /
 ) -> tuple[Floats, Floats, Floats]: ...
 def solve(data: Observed, /, **settings: Any) -> dict[str, Any]: ...
+def with_recycling(calls: Callable[[], _T], /) -> _T: ...
 def lambda_max(data: Observed, /, **settings: Any) -> float: ...
 def predict(fit: Fit, rows: Indices, cols: Indices, threads: int, /) -> Floats: ...
 def fold_in(
@@ -137,6 +141,7 @@ def regress_rows(
     noise: float,
     steps: int,
     tolerance: float,
+    rough: bool,
     threads: int,
     comm: Any,
     /,

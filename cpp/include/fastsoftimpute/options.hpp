@@ -43,6 +43,9 @@ struct Options {
     /// Called about twenty times a second. Throw from it to abandon the call.
     std::function<void()> heartbeat = {};
     Shards shards = {};
+    /// If false, sweeps that end at max_iterations or rank_max report a gap of 1, which is always
+    /// true, and save the passes that a better bound would take.
+    bool bound_gap = true;
 };
 
 }  // namespace fastsoftimpute

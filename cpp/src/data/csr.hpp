@@ -32,8 +32,8 @@ struct Csr {
 
     template <class T>
     static Buffer<T> padded(Index count) {
-        Buffer<T> array(count + batch + lookahead);
-        std::fill_n(array.data() + count, batch + lookahead, T{});
+        Buffer<T> array(count + padding);
+        std::fill_n(array.data() + count, padding, T{});
         return array;
     }
 

@@ -73,7 +73,16 @@ public:
     void add_up(std::span<const std::int32_t> holders, Index own, float factor, Largest& largest) {
         Cell* cells = cells_.data();
         Index terms = 0;
-        for (const std::int32_t i : holders) {
+        for (std::size_t h = 0; h < holders.size(); ++h) {
+            // The holders' rows lie anywhere in memory, and so do their starts and weights.
+            const auto later = [&](std::size_t by) {
+                return holders[std::min(h + by, holders.size() - 1)];
+            };
+            ask_for(&rows_.starts[later(12)]);
+            ask_for(&weights_[later(12)]);
+            const std::int32_t* next = row(later(6)).data();
+            for (Index line = 0; line < 4; ++line) ask_for(next + 16 * line);
+            const std::int32_t i = holders[h];
             const std::uint32_t weight = weights_[i];
             for (const std::int32_t k : row(i)) cells[k].sum += weight;
             terms += std::ssize(row(i));

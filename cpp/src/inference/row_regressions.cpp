@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "data/layouts.hpp"
-#include "linalg/block.hpp"
+#include "linalg/packing.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
@@ -15,6 +15,7 @@ namespace {
 // The entries in a run of rows that one task solves, and the most rows in it.
 constexpr Index entries_in_run = 4096;
 constexpr Index most_rows_in_run = 256;
+constexpr Index entries_worth_rounding = 200'000;
 
 // The entries and the basis as the kernels take them. With fewer entries than columns, each entry
 // gets its own copy of a basis row, so that a few rows cost nothing for the columns that they lack.
@@ -22,49 +23,76 @@ template <class Real>
 class Design {
 public:
     Design(const Context& context, const Csr<double>& data, const RowRegressions<Real>& problem)
-        : kernels_(context.kernels<Real>()), data_(data), weights_(data.size() + batch, 1) {
+        : kernels_(context.kernels<Real>()),
+          data_(data),
+          bfloat_(problem.rough && data.size() >= entries_worth_rounding ? kernels_.bfloat
+                                                                         : nullptr) {
         const bool by_entry = data.size() < data.cols;
         if (by_entry) {
             index_ = Csr<double>::padded<std::int32_t>(data.size());
             std::iota(index_.data(), index_.data() + data.size(), 0);
         }
-        if (data.weighted()) std::copy_n(data.weights.data(), data.size(), weights_.data());
+        if (data.weighted()) {
+            weights_ = Csr<double>::padded<Real>(data.size());
+            std::copy_n(data.weights.data(), data.size(), weights_.data());
+        }
 
         const Index rank = problem.rank;
         const Index count = by_entry ? data.size() : data.cols;
-        basis_ = Block<Real>(context.team, std::max<Index>(count, 1), rank);
-        moments_ = Block<Real>(context.team, basis_.rows(), 2 * width());
+        basis_ = Block<Real>::uninitialised(std::max<Index>(count, 1), rank);
+        moments_ = Block<Real>::uninitialised(basis_.rows(), (bfloat_ ? 1 : 2) * width());
+        basis_.clear(0, 1);
+        moments_.clear(0, 1);
         context.team.for_ranges(count, 1024, static_cast<double>(rank), [&](Index at, Index end) {
-            for (; at < end; ++at) {
+            Block<Real> both(1, 2 * width());
+            for (basis_.clear(at, end); at < end; ++at) {
                 const Index from = (by_entry ? data.index[at] : at) * rank;
-                Real* variances = moments_[at] + width();
+                Real* variances = both[0] + width();
                 std::copy_n(problem.basis.data() + from, rank, basis_[at]);
                 if (!problem.basis_variances.empty())
                     std::copy_n(problem.basis_variances.data() + from, rank, variances);
                 for (Index t = 0; t < rank; ++t)
-                    moments_[at][t] = basis_[at][t] * basis_[at][t] + variances[t];
+                    both[0][t] = basis_[at][t] * basis_[at][t] + variances[t];
+                if (bfloat_) {
+                    bfloat_->pack({both[0], 1, 2 * width(), moments_[at], width()}, Operand::other);
+                } else {
+                    std::copy_n(both[0], 2 * width(), moments_[at]);
+                }
             }
         });
+        if (bfloat_) packed_ = packed(context, basis_, stride());
     }
 
     Index width() const { return basis_.width(); }
 
     // out_i += Σ_j w (E b_j², Var b_j), side by side.
     void add_moments(Index begin, Index end, Real* out) const {
-        kernels_.multiply(pass(begin, end, moments_, false), weights_.data(), out);
+        Pass<Real> rows = pass(begin, end, moments_, bfloat_ != nullptr);
+        if (!bfloat_) return kernels_.multiply(rows, weights_.data(), out);
+        // That is the slope at zero, if every value is 1.
+        rows.width = 2 * width();
+        rows.entries.scale = 0;
+        rows.entries.shift = -1;
+        bfloat_->gradient(rows, width(), Block<Real>(end - begin, rows.width)[0], out);
     }
 
     // out_i += Σ_j w (x − own_i · b_j) b_j, with x = 0 unless `with_values`. Returns the loss.
     double add_slope(Index begin, Index end, const Real* own, Real* out, bool with_values) const {
-        return kernels_.gradient(pass(begin, end, basis_, with_values), own, out, nullptr);
+        Pass<Real> rows = pass(begin, end, basis_, with_values);
+        if (with_values || !bfloat_) return kernels_.gradient(rows, own, out, nullptr);
+        rows.other = packed_.data();
+        rows.far = is_far(packed_);
+        return bfloat_->gradient(rows, stride(), own, out);
     }
 
 private:
+    Index stride() const { return packed_stride<Real>(width(), Precision::half); }
+
     Pass<Real> pass(Index begin, Index end, const Block<Real>& other, bool with_values) const {
         Entries<Real> entries{};
         entries.starts = data_.starts.data();
         entries.index = index_.size() > 0 ? index_.data() : data_.index.data();
-        entries.weights = data_.weighted() ? weights_.data() : nullptr;
+        entries.weights = weights_.data();
         entries.raw_values = with_values ? data_.values.data() : nullptr;
         entries.scale = 1;
         return {entries, begin, end, other.width(), other[0]};
@@ -72,7 +100,8 @@ private:
 
     const Kernels<Real>& kernels_;
     const Csr<double>& data_;
-    Buffer<Real> weights_;
+    const BfloatKernels<Real>* bfloat_;  // If not null, `moments_` is packed.
+    Buffer<Real> weights_, packed_;
     Buffer<std::int32_t> index_;
     Block<Real> basis_, moments_;
 };
@@ -97,7 +126,7 @@ public:
     double measure() {
         for (Index i = begin_; i < end_; ++i) {
             auto start = of(problem_.solution, i);
-            start = of(problem_.precision, i).isInf().select(of(problem_.prior, i), start);
+            start = precision_of(i).isInf().select(of(problem_.prior, i), start);
             of(direction_, i) = start;
         }
         design_.add_moments(begin_, end_, moments_[0]);
@@ -109,7 +138,7 @@ public:
         double added = 0;
         for (Index i = begin_; i < end_; ++i) {
             const auto a = of(problem_.solution, i);
-            const auto precision = of(problem_.precision, i);
+            const auto precision = precision_of(i);
             const auto squares = of(moments_, i);
             auto inverse = of(problem_.variances, i);
             auto ridge = ridge_of(i);
@@ -176,6 +205,9 @@ private:
     auto of(Block<Real>& block, Index i) const {
         return Row::Map(block[i - begin_], problem_.rank);
     }
+    auto precision_of(Index i) const {
+        return of(problem_.precision, std::ssize(problem_.precision) > problem_.rank ? i : 0);
+    }
     // The basis's variances act as a ridge, to which `start` adds the prior's precision.
     auto ridge_of(Index i) {
         return Row::Map(moments_[i - begin_] + design_.width(), problem_.rank);
@@ -205,7 +237,8 @@ void check(const Observed& data, const RowRegressions<Real>& problem) {
     const Index own = data.rows() * problem.rank;
     if (std::ssize(problem.basis) != theirs ||
         (!problem.basis_variances.empty() && std::ssize(problem.basis_variances) != theirs) ||
-        std::ssize(problem.prior) != own || std::ssize(problem.precision) != own ||
+        std::ssize(problem.prior) != own ||
+        (std::ssize(problem.precision) != own && std::ssize(problem.precision) != problem.rank) ||
         std::ssize(problem.solution) != own || std::ssize(problem.variances) != own) {
         throw std::invalid_argument("the arguments of regress_rows disagree in size");
     }

@@ -21,9 +21,12 @@ struct RowRegressions {
     std::span<const Real> basis;
     std::span<const Real> basis_variances;  // Empty if the basis is exact.
     std::span<const Real> prior;
-    std::span<const Real> precision;  // Above 0. Infinity holds a coordinate at its prior.
-    std::span<Real> solution;         // The start, and then each row's a.
-    std::span<Real> variances;        // Set to 1 / the curvature along each coordinate.
+    // Above 0. Infinity holds a coordinate at its prior. One row may stand for all.
+    std::span<const Real> precision;
+    std::span<Real> solution;   // The start, and then each row's a.
+    std::span<Real> variances;  // Set to 1 / the curvature along each coordinate.
+    // The curvatures need only three digits, as in one of many half steps. The slopes stay exact.
+    bool rough = false;
 };
 
 // Runs conjugate gradients on each row for options.max_iterations steps, or until its gradient has

@@ -133,6 +133,10 @@ double half_line_gradient(const Pass<float> pass, const float* own, float* out) 
         for (Size entry = x.starts[i]; entry < end; entry += group) {
             prefetch_entries(x, entry, x.values);
             if (x.raw_values) prefetch_entries(x, entry + batch, x.values);
+            if (pass.far) {
+                FSI_UNROLL
+                for (int e = 0; e < group; ++e) prefetch_row(pass.other, 8, x.index + entry + e);
+            }
             Pairs other[batch];
             Floats dots[batch];
             FSI_UNROLL
@@ -187,7 +191,7 @@ double held_gradient(const Pass<float> pass, const float* own, float* out) {
                     other[e][l] = load(row + l * line);
                     dots[e] = add_products(dots[e], a[l], other[e][l]);
                 }
-                prefetch_row(pass.other, Lines * line, x.index + entry + e + lookahead);
+                prefetch_row(pass.other, Lines * line, x.index + entry + e);
             }
             const Pairs y = in_pairs(
                 residuals_at<float, group>(x, entry, end, totals<float, group>(dots), squares));
@@ -258,8 +262,8 @@ double wide_packed_gradient(const Pass<float> pass, Size stride, const float* ow
                     const Pairs odd = load(column + at[1] * stride);
                     first = add_products(first, c, first_of_both(even, odd));
                     last = add_products(last, c, last_of_both(even, odd));
-                    prefetch(column + at[lookahead] * stride, 0);
-                    prefetch(column + at[lookahead + 1] * stride, 0);
+                    prefetch(column + at[2 * batch] * stride, 0);
+                    prefetch(column + at[2 * batch + 1] * stride, 0);
                 }
                 add_to(out + t, lower_sums(first, last));
                 if (t + line < pass.width) add_to(out + t + line, upper_sums(first, last));

@@ -9,11 +9,12 @@
 
 namespace fastsoftimpute::detail {
 
-// Dense rows are padded to whole cache lines. Entries are read in batches, and the last batch of an
-// array runs into `batch` elements of padding. Indices are read `lookahead` entries further on.
+// Dense rows are padded to whole cache lines. Entries are read a batch or two at a time, and their
+// indices up to `lookahead` entries further on, so their arrays end in padding.
 inline constexpr int line_bytes = 64;
 inline constexpr int batch = 8;
-inline constexpr int lookahead = 16;
+inline constexpr int lookahead = 64;
+inline constexpr int padding = 2 * batch + lookahead;
 inline constexpr int gram_lanes = 8;
 
 // Sparse rows. An entry's value is values[e] or else (raw_values[e] − center) · scale, less
@@ -38,6 +39,7 @@ struct Pass {
     Entries<Real> entries;
     std::int64_t begin, end, width;
     const Real* other;
+    bool far = false;  // `other` is larger than the second-level cache.
 };
 
 // One number for each dimension (column of the factors), for a half sweep.
@@ -136,7 +138,7 @@ struct Kernels {
     // out_i += Σ_j w (own_i · other_j)², estimated from at most `batches` evenly spaced batches.
     void (*curvature)(const Pass<Real>&, const Real* own, Real* out, std::int64_t batches,
                       std::uint32_t phase);
-    // out_i += Σ_j coefficients[e] other_j.
+    // out_i += Σ_j coefficients[e] other_j, where null stands for ones.
     void (*multiply)(const Pass<Real>&, const Real* coefficients, Real* out);
     // out_j += Σ_i coefficients[e] own_i.
     void (*scatter)(const Pass<Real>&, const Real* coefficients, const Real* own, Real* out);

@@ -49,11 +49,18 @@ FSI_INLINE Pack<Real, Count> residuals_at(const Entries<Real>& x, Size entry, Si
     return y;
 }
 
-// Asks for the dense row that a later entry names. It mostly lies in the second- or third-level
-// cache, further off than the processor looks ahead by itself.
+// Enough entries to hide the wait for main memory, unless their rows would crowd the first cache.
+template <class Real>
+FSI_INLINE Size ahead_for(Size width) {
+    const Size lines = width * Size{sizeof(Real)} / line_bytes;
+    return lookahead / (lines <= 2 ? 1 : (lines == 3 ? 2 : 4));
+}
+
+// Asks for the dense row that a later entry names. It mostly lies further off than the processor
+// looks ahead by itself.
 template <class Real>
 FSI_INLINE void prefetch_row(const Real* rows, Size width, const std::int32_t* index) {
-    const Real* row = rows + *index * width;
+    const Real* row = rows + index[ahead_for<Real>(width)] * width;
     FSI_UNROLL
     for (std::size_t byte = 0; byte < static_cast<std::size_t>(width) * sizeof(Real);
          byte += line_bytes)
@@ -69,14 +76,15 @@ FSI_INLINE void locate(const Pass<Real>& pass, Size entry, const Real** rows) {
 }
 
 // The processor's own prefetcher loses these streams among the gathers.
+constexpr Size entries_ahead = 256;
+
 template <class Real>
 FSI_INLINE void prefetch_entries(const Entries<Real>& x, Size entry, const Real* values) {
-    constexpr Size ahead = 256;
-    prefetch(x.index + entry, ahead * sizeof *x.index);
+    prefetch(x.index + entry, entries_ahead * sizeof *x.index);
     if (values) {
-        prefetch(values + entry, ahead * sizeof *values);
+        prefetch(values + entry, entries_ahead * sizeof *values);
     } else if (x.raw_values) {
-        prefetch(x.raw_values + entry, ahead * sizeof *x.raw_values);
+        prefetch(x.raw_values + entry, entries_ahead * sizeof *x.raw_values);
     }
 }
 
@@ -112,12 +120,12 @@ struct Accumulator {
         const Real* other[batch];
         locate<Real, Fixed>(pass, entry, other);
         const Real* next[batch];
-        locate<Real, Fixed>(pass, entry + batch, next);
+        locate<Real, Fixed>(pass, entry + (Fixed > 0 ? ahead_for<Real>(width) : batch), next);
         Vector<Real> c[batch];
         FSI_UNROLL
         for (int e = 0; e < batch; ++e) c[e] = broadcast(coefficients[e]);
         const auto combination = [&](Size t, const Vector<Real>& start) {
-            if (Fixed == 0 && t % (line_bytes / Size{sizeof(Real)}) == 0) {
+            if (t % (line_bytes / Size{sizeof(Real)}) == 0) {
                 FSI_UNROLL
                 for (int e = 0; e < batch; ++e) prefetch(next[e] + t, 0);
             }
@@ -179,7 +187,7 @@ double narrow_gradient(const Pass<Real> pass, const Real* own, Real* out, Real* 
                     other[e][v] = load(row + v * lanes<Real>);
                     dots[e] = v == 0 ? a[v] * other[e][v] : dots[e] + a[v] * other[e][v];
                 }
-                prefetch_row(pass.other, width, x.index + entry + e + lookahead);
+                prefetch_row(pass.other, width, x.index + entry + e);
             }
             const auto y =
                 residuals_at<Real, group>(x, entry, end, totals<Real, group>(dots), squares);
@@ -252,6 +260,7 @@ void sample_curvature(const Pass<Real> pass, const Real* own, Real* out, Size ba
         const auto fit = fit_of(own);
         for (Size entry = start + skipped * batch; entry < end; entry += stride * batch) {
             BatchVector<Real> fitted[batch / batch_lanes<Real>];
+            prefetch(x.index + entry, entries_ahead * sizeof *x.index);
             fit(entry, fitted);
             FSI_UNROLL
             for (int e = 0; e < batch; e += batch_lanes<Real>) {
@@ -267,17 +276,21 @@ void sample_curvature(const Pass<Real> pass, const Real* own, Real* out, Size ba
 template <class Real, int Fixed>
 void multiply_at(const Pass<Real> pass, const Real* coefficients, Real* out) {
     constexpr int part = batch_lanes<Real>;
+    const auto at = [=](Size entry) {
+        return coefficients ? coefficients + entry : ones_then_zeros<Real>;
+    };
     for (Size i = pass.begin; i < pass.end; ++i, out += pass.width) {
         const Size end = pass.entries.starts[i + 1];
         Size entry = pass.entries.starts[i];
         Accumulator<Real, Fixed> sum(out);
         for (; entry + batch <= end; entry += batch) {
-            sum.add_batch(pass, entry, coefficients + entry);
+            prefetch_entries(pass.entries, entry, coefficients);
+            sum.add_batch(pass, entry, at(entry));
         }
         if (entry < end) {
             Real masked[batch];
             for (int e = 0; e < batch; e += part) {
-                store(masked + e, load<Real, part>(coefficients + entry + e) *
+                store(masked + e, load<Real, part>(at(entry) + e) *
                                       load<Real, part>(presence<Real>(entry, end) + e));
             }
             sum.add_batch(pass, entry, masked);
@@ -295,8 +308,7 @@ void scatter_at(const Pass<Real> pass, const Real* coefficients, const Real* __r
         for (Size entry = pass.entries.starts[i]; entry < end; ++entry) {
             Real* to = out + pass.entries.index[entry] * width;
             const Real c = coefficients[entry];
-            if constexpr (Fixed > 0)
-                prefetch_row(out, width, pass.entries.index + entry + lookahead);
+            prefetch_row(out, width, pass.entries.index + entry);
             for (Size t = 0; t < width; t += lanes<Real>)
                 store(to + t, load(to + t) + load(own + t) * c);
         }

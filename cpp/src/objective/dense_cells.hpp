@@ -2,8 +2,8 @@
 // every cell, and the gaps are then left out, which is cheaper than a fetch for each entry.
 #pragma once
 
+#include "linalg/packing.hpp"
 #include "objective/data_term.hpp"
-#include "objective/packing.hpp"
 
 namespace fastsoftimpute::detail {
 

@@ -1,8 +1,8 @@
 // The data term ½ Σ w (x − fitted)² over the observed cells.
 #pragma once
 
+#include "linalg/packing.hpp"
 #include "objective/data_term.hpp"
-#include "objective/packing.hpp"
 
 namespace fastsoftimpute::detail {
 
@@ -86,8 +86,12 @@ private:
             entries.weight_scale = sub_.units.weight_scale;
         }
         entries.shift = static_cast<Real>(factors_.mean);
-        return {entries, run.begin, run.end, factors_.width(),
-                stride_ > 0 ? packed_.data() : fixed()[0]};
+        return {entries,
+                run.begin,
+                run.end,
+                factors_.width(),
+                stride_ > 0 ? packed_.data() : fixed()[0],
+                is_far(packed_)};
     }
 
     std::shared_ptr<const Tiles<Real>> tiles_;

@@ -45,6 +45,13 @@ private:
 
 void release_spare_memory();
 
+// A hint that this address will soon be read.
+inline void ask_for([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address);
+#endif
+}
+
 // An uninitialised array that starts on a cache line. Large ones ask for huge pages, which fault in
 // several times faster and spare the gathers most TLB misses.
 template <class T>

@@ -30,6 +30,7 @@ struct Monitor {
     Index max_iterations;
     Random random;
     Certifier certifier;
+    bool bound_gap;  // As in Options.
     // Given the iteration's number; false asks the solver to stop. May be empty.
     std::function<bool(Index, const Snapshot&)> observer = {};
     Index iterations = 0;

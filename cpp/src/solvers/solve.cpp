@@ -99,8 +99,12 @@ private:
         const bool by_svd = options_.solver == Solver::svd;
         if (problem_.penalty == Penalty::hard && !by_svd && !options_.rank_max)
             rank_max = start.z.rank();
-        Monitor monitor{tolerance, rank_max, options_.max_iterations, Random(options_.seed),
-                        Certifier(tolerance, risk_, options_.seed)};
+        Monitor monitor{tolerance,
+                        rank_max,
+                        options_.max_iterations,
+                        Random(options_.seed),
+                        Certifier(tolerance, risk_, options_.seed),
+                        options_.bound_gap};
         if (others) {
             result_.history.clear();
             monitor.observer = [&](Index iteration, const Snapshot& state) {

@@ -13,8 +13,9 @@ namespace {
 
 // Float32 can certify a gap of this size, and is left behind on the way to a smaller one.
 constexpr double float_tolerance = 1e-5;
-// Below this many entries the sweeps are not where the time goes.
+// Below this many entries, and numbers in the factors, the sweeps are not where the time goes.
 constexpr double few_entries = 16'384;
+constexpr double few_numbers = 100'000;
 
 // What an iteration learns without another pass over the entries.
 struct Signs {
@@ -196,6 +197,12 @@ private:
             !(narrow && tolerance < float_tolerance);
         if (!stop && !(schedule_.ready() && (capped || likely))) return std::nullopt;
 
+        if ((stop || capped) && !monitor_.bound_gap) {
+            const double loss = loss_of(sub_, factors_);
+            const double squares = sub_.squares(offsets_of(sub_, factors_));
+            return finish(loss, sub_.objective(loss, {}, squares), signs,
+                          stop.value_or(Stop::rank_max));
+        }
         const Effort effort = capped ? Effort::cause : (stop ? Effort::bound : Effort::verdict);
         const Certificate proof = monitor_.certifier.certify(sub_, factors_, effort);
         if (capped && proof.wants_more_rank) stop = Stop::rank_max;
@@ -247,12 +254,15 @@ private:
     TestSchedule schedule_;
 };
 
-bool suits_float(const Subproblem& sub) {
+bool suits_float(const Subproblem& sub, Index rank) {
     const Shrinkage& shrinkage = sub.shrinkage;
     const bool in_range =
         shrinkage.kind == Penalty::hard ||
         (shrinkage.lambda > 1e-6 * std::sqrt(sub.total_mass) && shrinkage.lambda < 1e10);
-    return sub.entry_count >= few_entries && in_range && sub.total_mass > 1e-3 * sub.entry_count;
+    const double numbers =
+        (sub.rows.occupied_count + sub.cols.occupied_count) * static_cast<double>(rank);
+    return (sub.entry_count >= few_entries || numbers >= few_numbers) && in_range &&
+           sub.total_mass > 1e-3 * sub.entry_count;
 }
 
 }  // namespace
@@ -263,7 +273,7 @@ Solution solve_by_sweeps(const Subproblem& sub, Point start, Monitor& monitor) {
         Residual<double> residual = residual_of(sub, to_factors<double>(sub, start, 0));
         refit_offsets(sub, residual.values.data(), start.offsets, sub.offset_ridge);
     }
-    if (suits_float(sub)) {
+    if (suits_float(sub, start.z.rank())) {
         Sweeps<float> sweeps(sub, std::move(start), warm, monitor);
         if (std::optional<Solution> solution = sweeps.run()) return std::move(*solution);
         start = sweeps.point();

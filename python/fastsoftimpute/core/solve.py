@@ -123,8 +123,12 @@ def minimise(
     n_threads: int | None = None,
     seed: int = 0,
     callback: Callback | None = None,
+    bound_gap: bool = True,
 ) -> Fit:
-    """Run the engine under any of its penalties, and never warn."""
+    """Run the engine under any of its penalties, and never warn.
+
+    Without `bound_gap`, a fit that ends at `max_iter` or `rank_max` has a gap of 1.
+    """
     if warm_start is not None and not isinstance(warm_start, Fit):
         raise TypeError(f"warm_start must be a Fit, not {type(warm_start).__name__}")
     lam = _as_number(lam, "lam")
@@ -142,6 +146,7 @@ def minimise(
         seed=as_count(seed, "seed", 0) % 2**64,
         warm_start=warm_start,
         callback=callback,
+        bound_gap=bound_gap,
         comm=X.comm,
     )
     return Fit(

@@ -10,6 +10,7 @@ from .choice_search import ChoiceSearch
 from .choices import ChoiceProblem, ChoiceSettings
 from .folds import make_folds
 from .job import Job, Outcome
+from .scoring import Neighbours
 from .shortlists import HeldOutLists
 from .solves import Solves
 
@@ -20,11 +21,12 @@ def train_choices(job: Job, tuning: dict[str, Any] | None, start: Fit | None) ->
         raise ValueError(f"method={job.method!r} needs ratings; for choices, leave it at 'soft'")
     solves, settings = job.solves(start), job.given_choices or ChoiceSettings()
     measured: dict[str, Any] = {}
+    near = None
     if job.given_choices is None and job.lam == "auto":
         if tuning is not None:
             settings = ChoiceSettings(**tuning["choice_settings"])
         else:
-            settings, start, measured = _search(job, solves, _within(settings, job.rank_max))
+            settings, start, near, measured = _search(job, solves, _within(settings, job.rank_max))
             tuning = {"choice_settings": settings._asdict()} if measured else None
 
     bounded = job.lam == "auto" or "rank" in (job.choice_settings or ())
@@ -37,7 +39,7 @@ def train_choices(job: Job, tuning: dict[str, Any] | None, start: Fit | None) ->
     if bound is None:
         problem.settings = settings._replace(rank=fit.rank)
 
-    model = job.model(choices=job.choice_model(problem, fit), ratings=None)
+    model = job.model(choices=job.choice_model(problem, fit, near), ratings=None)
     report = Report(
         lam=fit.lam if job.lam == "auto" else float(job.lam),
         rank=fit.rank,
@@ -52,12 +54,12 @@ def train_choices(job: Job, tuning: dict[str, Any] | None, start: Fit | None) ->
 
 def _search(
     job: Job, solves: Solves, first: ChoiceSettings
-) -> tuple[ChoiceSettings, Fit | None, dict[str, Any]]:
-    """Return the best settings, a fold's fit at them, and the report's held-out figures."""
+) -> tuple[ChoiceSettings, Fit | None, Neighbours | None, dict[str, Any]]:
+    """Return the best settings, a fold's fit and neighbours, and the held-out figures."""
     X = job.X
     folds = make_folds(X, job.keys, job.n_threads)
     if not folds:
-        return first, None, {}
+        return first, None, None, {}
     held = HeldOutLists(folds, job.keys, -math.inf, job.n_threads)
     search = ChoiceSearch(held, solves.choices, first, job.n_threads)
     search.find(job.rank_max, bool(X.sum_across((X.values != 1).any())[0]), job.bar)
@@ -65,7 +67,8 @@ def _search(
     settings = held.simplified(lists, search.settings)
     baseline, margin = held.against_popularity(lists, settings)
     ndcg = held.ndcg(lists, settings)
-    return settings, fit, {"heldout_ndcg": ndcg, "baseline_ndcg": baseline, "margin": margin}
+    measured = {"heldout_ndcg": ndcg, "baseline_ndcg": baseline, "margin": margin}
+    return settings, fit, held.folds[0].neighbours, measured
 
 
 def _within(settings: ChoiceSettings, rank_max: int | None) -> ChoiceSettings:

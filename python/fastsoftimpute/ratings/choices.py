@@ -90,10 +90,11 @@ class Confidence(NamedTuple):
         return cls(slope, math.exp(total / events))
 
     def choices(self, X: Incomplete, n_threads: int | None) -> Incomplete:
+        unchanged = X.weights is None if self.slope is None else self.typical == 1
+        if unchanged and (X.values == 1).all():
+            return X
         weights = None
         if self.slope is not None:
-            if self.typical == 1 and (X.values == 1).all():
-                return X
             weights = 1 + self.slope * np.log1p(X.values / self.typical)
             weights *= (1 if X.weights is None else X.weights) / (1 + self.slope * math.log(2))
         return revalued(X, np.ones(X.nnz), weights, n_threads)

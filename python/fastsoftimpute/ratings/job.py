@@ -23,9 +23,10 @@ from .features import Encoder, FeatureTable
 from .folds import Keys
 from .matrices import column_counts, row_counts
 from .model import Model
-from .neighbours import find_neighbours
+from .neighbours import find_neighbours, is_sampled
 from .priors import Total, cold_map
 from .regressions import Reals
+from .scoring import Neighbours
 from .solves import Solves
 
 
@@ -137,10 +138,15 @@ class Job:
         job = Checkpoint(self.checkpoint, self.resume, self.X.comm, identity)
         return Solves(job=job, n_threads=self.n_threads, **{k: identity[k] for k in shared})
 
-    def choice_model(self, problem: ChoiceProblem, fit: Fit) -> ChoiceModel:
-        """Return the model of all the choices, with its neighbours and its use of features."""
-        neighbours = None
-        if problem.settings.neighbours:
+    def choice_model(
+        self, problem: ChoiceProblem, fit: Fit, of_fold: Neighbours | None = None
+    ) -> ChoiceModel:
+        """Return the model of all the choices, with its neighbours and its use of features.
+
+        Where the neighbours come from a sample anyway, those `of_fold` are as good.
+        """
+        neighbours = of_fold if is_sampled(self.X) else None
+        if problem.settings.neighbours and neighbours is None:
             neighbours = find_neighbours(self.X, self.keys, self.n_threads)
         model = problem.model(fit, neighbours)
         if len(self.of_users.groups):

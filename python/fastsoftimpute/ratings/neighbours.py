@@ -42,11 +42,19 @@ def find_neighbours(X: Incomplete, keys: Keys, n_threads: int | None) -> Neighbo
     return Neighbours(starts, columns, values)
 
 
+def is_sampled(X: Incomplete) -> bool:
+    return _share_of_users(X) < 1
+
+
+def _share_of_users(X: Incomplete) -> float:
+    size = X.sum_across(np.minimum(np.diff(X.indptr), LONGEST_HISTORY).sum())[0]
+    return float(MOST_CHOICES / max(size, 1))
+
+
 def _sample(X: Incomplete, keys: Keys, n_threads: int | None) -> Incomplete:
     """Return a bounded sample of every process's choices, whichever way they are spread."""
     lengths = np.diff(X.indptr)
-    size = X.sum_across(np.minimum(lengths, LONGEST_HISTORY).sum())[0]
-    users = np.flatnonzero(keys.users < 2.0**32 * MOST_CHOICES / max(size, 1))
+    users = np.flatnonzero(keys.users < 2.0**32 * _share_of_users(X))
     counts = lengths[users]
     cols = X.cols[entries_of(X.indptr, users)[1]] if len(users) < len(lengths) else X.cols
     # Other bits than those that pick the folds and the users.

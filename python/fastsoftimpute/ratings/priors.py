@@ -10,6 +10,7 @@ from .regressions import Reals
 
 Total = Callable[[ArrayLike], Floats]  # adds an array over the processes that hold the rows
 
+BLOCK = 4096  # rows whose temporary arrays stay in cache
 FREE = 1e-6  # the ridge of an intercept
 RIDGES = 0.1, 1e9
 EVIDENCE_STEPS = 12
@@ -34,8 +35,11 @@ def evident_ridges(
     The first columns have the ridges `fixed`. Each of the `groups` of the rest gets the ridge under
     which the targets are likeliest, by MacKay's iteration, so a feature that is noise drops out.
     """
-    weighted = design.T * weights
-    gram, cross = total(weighted @ design), total(weighted @ targets)
+    both = np.zeros((design.shape[1], design.shape[1] + targets.shape[1]))
+    for at in range(0, len(design), BLOCK):
+        rows = slice(at, at + BLOCK)
+        both += (design[rows].T * weights[rows]) @ np.hstack([design[rows], targets[rows]])
+    gram, cross = np.hsplit(total(both), [design.shape[1]])
     count, squares = total([weights.sum(), weights @ np.einsum("ij,ij->i", targets, targets)])
     ridges, own = np.concatenate([fixed, np.ones(len(groups))]), slice(len(fixed), None)
     for _ in range(EVIDENCE_STEPS if len(groups) else 0):

@@ -33,8 +33,8 @@ class Known(NamedTuple):
 
     def design(self) -> Floats:
         """Return the columns in which the prior mean of their rating factors is linear."""
-        activity = np.log1p(self.counts)[:, None]
-        return with_ones(np.hstack([activity, directions(self.choice_factors), self.features]))
+        ones, activity = np.ones(len(self.counts)), np.log1p(self.counts)
+        return np.column_stack([ones, activity, directions(self.choice_factors), self.features])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,5 +1,6 @@
 """Training on ratings: the nuclear-norm fit, its variational rival, and the model of who rates."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,11 +13,13 @@ from ..core.incomplete import Incomplete
 from ..core.solve import lambda_max
 from ..methods.fold_in import FoldIn
 from ..selection.report import Report
+from .choice_search import WARM_SWEEPS
 from .choices import ChoiceModel, ChoiceProblem, ChoiceSettings
 from .folds import Fold, make_folds, noise_level
 from .job import Job, Outcome
 from .matrices import column_counts, row_counts
 from .rating_models import Known, NuclearRatings, RatingModel
+from .scoring import Bilinear, Neighbours
 from .search import HeldOut, LambdaSearch, is_bounded, refined
 from .shortlists import HeldOutLists
 from .solves import BOUNDED_TOL, SEARCH_MAX_ITER, SEARCH_TOL, Solves
@@ -29,9 +32,12 @@ WHO_RATES = ChoiceSettings(rank=32, sweeps=6, exposure=0.0, confidence=0.0)
 FEW_RATINGS = 10  # for each user and item, on average: then half that rank does as well
 LIKING_SCALE = 0.4  # of the ratings' standard deviation: a logistic curve like the errors' normal
 # The variational fit prunes factors and adds none, so it starts from a generous nuclear-norm fit.
-START_RANK = 30  # in place of any up to 32: with the offsets, a row is then two cache lines
+START_RANK = 30  # at least: with the offsets, a row is then two cache lines
 START_LAM = 0.7
-FIRST_SWEEPS, LATER_SWEEPS = 15, 10
+FIRST_ROUNDS = 3  # of the variational fit, if no search has said how many it needs
+# A fit of all the ratings goes on from that of a fold, which lacks at most a tenth of them.
+LATER_ROUNDS, LATER_ROUNDS_IF_FEW = 2, 1
+FEW_HELD_OUT = 0.06
 
 
 class Plan(NamedTuple):
@@ -45,6 +51,8 @@ class Plan(NamedTuple):
     rough_tol: float = BOUNDED_TOL
     choice_start: Fit | None = None
     posterior: Posterior | None = None
+    rounds: int = FIRST_ROUNDS + LATER_ROUNDS
+    neighbours: Neighbours | None = None
 
 
 def train_ratings(job: Job, tuning: dict[str, Any] | None, start: Fit | None) -> Outcome:
@@ -60,6 +68,7 @@ def train_ratings(job: Job, tuning: dict[str, Any] | None, start: Fit | None) ->
         job.given_choices or WHO_RATES._replace(**tuning.get("choice_settings", {})),
         tuning.get("variational", False) and training.may_be_variational,
         start,
+        rounds=tuning.get("rounds", FIRST_ROUNDS) + LATER_ROUNDS,
     )
     return training.finish(plan)._replace(tuning=tuning)
 
@@ -74,12 +83,12 @@ class _Training:
     def automatic(self) -> Outcome:
         """Choose λ, a rank bound, the model and the lists' weights on held-out ratings."""
         job, X = self.job, self.job.X
-        sparse = job.size < FEW_RATINGS * (job.n_users + np.count_nonzero(job.of_items.counts))
+        each = job.size / (job.n_users + np.count_nonzero(job.of_items.counts))
         who_rates = job.given_choices or WHO_RATES._replace(
-            rank=WHO_RATES.rank // (2 if sparse else 1)
+            rank=WHO_RATES.rank // (2 if each < FEW_RATINGS else 1)
         )
         if job.offset_ridge == "auto":  # once, so that every fold and every λ shares it
-            means = self.solves.ratings(X, 1.0, 0, None, max_iter=1)
+            means = self.solves.ratings(X, 1.0, 0, None, max_iter=1, bound_gap=False)
             self.solves = replace(self.solves, offset_ridge=means.offset_ridge)
         top = lambda_max(X, **self.solves.problem)
         folds = make_folds(X, job.keys, job.n_threads) if top > 0 else []
@@ -88,26 +97,35 @@ class _Training:
 
         held = HeldOut(folds, job.rating_range, job.n_threads)
         refine = partial(self.solves.refined, max_iter=SEARCH_MAX_ITER)
-        search = LambdaSearch(held, self.solves.trial, refine, job.rank_max)
+        # Past that rank the factors hold more numbers than there are ratings. The nuclear-norm fit
+        # then gains slowly and at great cost, and the variational one does better with few factors.
+        enough = each if self.may_be_variational else math.inf
+        search = LambdaSearch(held, self.solves.trial, refine, job.rank_max, enough)
         search.find(top, STEPS[job.method], job.bar)
         best, fits = search.best, refined(search.best)
         lam, bound = best.candidate
         if job.method != "soft":  # whose rank, more than λ, is what was chosen
-            bound = max(each.soft.rank for each in best.models)
+            bound = max(model.soft.rank for model in best.models)
         # What the folds did not need, the whole set may: only a bound that bound is kept.
         kept = bound if job.method != "soft" or is_bounded(best) or bound == 0 else job.rank_max
 
-        choice_fits, choices = zip(
+        choice_fits, choices, chosen = zip(
             *(self._who_rates(f.train, who_rates) for f in folds), strict=True
         )
         plan = Plan(lam, kept, who_rates, False, best.models[0].soft, SEARCH_TOL, choice_fits[0])
+        rounds = FIRST_ROUNDS
         if self.may_be_variational:
-            runs = zip(folds, choices, fits, strict=True)
-            posteriors, rivals = zip(*(self._rival(plan, *each) for each in runs), strict=True)
+            runs = zip(folds, choices, chosen, fits, strict=True)
+            posteriors, counts, rivals = zip(*(self._rival(plan, *x) for x in runs), strict=True)
             if held.error(list(rivals)) < best.error:
-                plan, fits = plan._replace(variational=True, posterior=posteriors[0]), list(rivals)
+                few = X.sum_across(len(folds[0].rows))[0] < FEW_HELD_OUT * job.size
+                later = LATER_ROUNDS_IF_FEW if few else LATER_ROUNDS
+                plan = plan._replace(variational=True, posterior=posteriors[0], rounds=later)
+                rounds, fits = max(counts), list(rivals)
         if job.given_choices is None:
-            plan = plan._replace(choices=self._weighed(folds, choices, fits))
+            lists = HeldOutLists(folds, job.keys, self.liking[0], job.n_threads)
+            weighed = self._weighed(lists, choices, fits)
+            plan = plan._replace(choices=weighed, neighbours=lists.folds[0].neighbours)
 
         outcome = self.finish(plan)
         report = replace(
@@ -120,6 +138,7 @@ class _Training:
             "lam_per_noise": lam / noise_level(X),
             "rank_bound": kept,
             "variational": plan.variational,
+            "rounds": rounds,
             "choice_settings": (plan.choices or who_rates)._asdict(),
         }
         return outcome._replace(
@@ -134,10 +153,14 @@ class _Training:
         job, X, users = self.job, self.job.X, self.job.of_users
         if plan.choices is None:
             choices = ChoiceModel.of_popularity(job.of_items.counts, job.n_users)
+            events = X
         else:
             problem = ChoiceProblem(X, plan.choices, False, job.n_threads)
-            choices = job.choice_model(problem, self.solves.choices(problem, plan.choice_start))
-        chosen = choices.solve_users(X, users.features, job.n_threads)
+            sweeps = WARM_SWEEPS if plan.choice_start and not job.given_choices else None
+            fit = self.solves.choices(problem, plan.choice_start, sweeps)
+            choices = job.choice_model(problem, fit, plan.neighbours)
+            events = problem.X
+        chosen = choices.solve_users(events, users.features, job.n_threads)
         known = self._known(X, choices, chosen)
         ratings, parts, fit, report = (self._variational if plan.variational else self._nuclear)(
             plan, known
@@ -170,12 +193,8 @@ class _Training:
         self, plan: Plan, known: tuple[Known, Known]
     ) -> tuple[RatingModel, Floats, Fit, Report]:
         X = self.job.X
-        if plan.posterior is None:
-            run = self._run(X, known, self._generous(X, plan, 1.0, plan.start))
-            run.run(FIRST_SWEEPS)
-        else:
-            run = self._run(X, known, plan.posterior)
-        run.run(LATER_SWEEPS)
+        run = self._run(X, known, plan.posterior or self._generous(X, plan, 1.0, plan.start))
+        run.run(plan.rounds)
         model = run.model()[0]
         if self.job.rank_max != len(model.user_spreads):
             model = for_strangers(model, X, known[0].features, self.job.n_threads)
@@ -185,20 +204,29 @@ class _Training:
         return model, parts, fit, _report(plan, fit, model="Variational factors")
 
     def _rival(
-        self, plan: Plan, fold: Fold, choices: ChoiceModel, fit: Fit
-    ) -> tuple[Posterior, Fit]:
-        """Return the variational fit of a fold, which starts from its nuclear-norm `fit`."""
+        self, plan: Plan, fold: Fold, choices: ChoiceModel, chosen: Floats, fit: Fit
+    ) -> tuple[Posterior, int, Fit]:
+        """Return a fold's variational fit and its rounds. It starts from the nuclear-norm `fit`."""
         X = fold.train
-        known = self._known(X, choices, choices.solve_users(X, None, self.job.n_threads))
+        known = self._known(X, choices, chosen)
         run = self._run(X, known, self._generous(X, plan, fold.scale, fit))
-        return run.run(FIRST_SWEEPS), as_fit(*run.model(), X, fit)
+        targets = (fold.values - self.units.center) / self.units.spread
+
+        def error(posterior: Posterior) -> float:
+            ratings = Bilinear(slice(None), posterior.items, np.zeros(X.shape[1]))
+            errors = ratings.at(posterior.users, fold.rows, fold.cols, self.job.n_threads) - targets
+            return math.sqrt(X.sum_across(fold.weights @ errors**2)[0])
+
+        rounds = run.settle(error)
+        return run.run(0), rounds, as_fit(*run.model(), X, fit)
 
     def _generous(self, X: Incomplete, plan: Plan, scale: float, start: Fit | None) -> Fit:
-        needed, most = start.rank if start else 0, self.job.rank_max
-        rank = needed if needed > START_RANK + 2 else START_RANK
+        rank, most = max(start.rank if start else 0, START_RANK), self.job.rank_max
         rank = rank if most is None else min(rank, most)
         lam = START_LAM * plan.lam * scale
-        return self.solves.rough(X, lam, rank, start, BOUNDED_TOL, max_iter=SEARCH_MAX_ITER)
+        return self.solves.rough(
+            X, lam, rank, start, BOUNDED_TOL, max_iter=SEARCH_MAX_ITER, bound_gap=False
+        )
 
     def _run(
         self, X: Incomplete, known: tuple[Known, Known], start: Fit | Posterior
@@ -206,10 +234,14 @@ class _Training:
         groups = self.job.of_users.groups, self.job.of_items.groups
         return Variational(X, known, groups, self.units, start, self.job.n_threads)
 
-    def _who_rates(self, X: Incomplete, settings: ChoiceSettings) -> tuple[Fit, ChoiceModel]:
+    def _who_rates(
+        self, X: Incomplete, settings: ChoiceSettings
+    ) -> tuple[Fit, ChoiceModel, Floats]:
+        """Return the fit of who rates what, its item side and its users' parts."""
         problem = ChoiceProblem(X, settings, False, self.job.n_threads)
         fit = self.solves.choices(problem, None)
-        return fit, problem.model(fit, None)
+        model = problem.model(fit, None)
+        return fit, model, model.solve_users(problem.X, None, self.job.n_threads)
 
     def _known(self, X: Incomplete, choices: ChoiceModel, chosen: Floats) -> tuple[Known, Known]:
         users, items = self.job.of_users, self.job.of_items
@@ -220,10 +252,9 @@ class _Training:
         )
 
     def _weighed(
-        self, folds: list[Fold], choices: tuple[ChoiceModel, ...], fits: list[Fit]
+        self, held: HeldOutLists, choices: tuple[ChoiceModel, ...], fits: list[Fit]
     ) -> ChoiceSettings:
         """Return the settings under which lists best hold the held-out ratings that are liked."""
-        held = HeldOutLists(folds, self.job.keys, self.liking[0], self.job.n_threads)
         settings = choices[0].settings
         for far in True, False:
             each = zip(held.folds, choices, fits, strict=False)

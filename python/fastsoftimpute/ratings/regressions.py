@@ -53,16 +53,18 @@ class Regressions:
     ) -> Solved:
         """Solve each row of `X` from its own entries alone, by conjugate gradients.
 
+        With fewer `steps` than would solve it, the curvatures may be taken to three digits.
         `columns_across` is a communicator whose processes each hold some columns of every row.
         """
         shape, kind = (X.shape[0], self.basis.shape[1]), self.basis.dtype
-        prior, precision, first = (
+        prior, first = (
             np.ascontiguousarray(np.broadcast_to(np.asarray(array, kind), shape))
-            for array in (self.prior, self.precision, self.prior if start is None else start)
+            for array in (self.prior, self.prior if start is None else start)
         )
+        precision = np.ascontiguousarray(self.precision, kind)
         problem = X._observed, self.basis, self.variances, prior, precision, first, noise
-        settings = steps, _TOLERANCES[kind.itemsize], as_threads(n_threads), columns_across
-        return Solved(*_core.regress_rows(*problem, *settings))
+        settings = steps, _TOLERANCES[kind.itemsize], steps < MOST_STEPS, as_threads(n_threads)
+        return Solved(*_core.regress_rows(*problem, *settings, columns_across))
 
     def contributions(self, X: Incomplete, target: Reals) -> Floats:
         """Return what each entry of the one row of `X` adds to a · `target`, beyond the prior.

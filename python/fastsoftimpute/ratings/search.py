@@ -19,7 +19,7 @@ Solve = Callable[[Incomplete, float, int | None, Fit | None], Fit]
 Refine = Callable[[Incomplete, Fit], Fit]
 
 LEAST_LAM = 1e-4  # of lambda_max
-FIRST_BOUND = 16
+FIRST_BOUND = 14  # with the two offsets, it and its doublings fill whole cache lines
 WORTHWHILE = 3e-4  # the least relative fall in the error that counts as one
 WORTH_DOUBLING = 1.5e-3  # the next doubling of the rank would gain about half, at twice the cost
 PLAIN = 5e-3  # a relative change in the error that needs no second look
@@ -83,9 +83,12 @@ class LambdaSearch(Search[Candidate, Fits]):
 
     Attributes:
         baseline: The first trial: the mean and the offsets alone.
+        enough_rank: A bound that has reached this is not doubled.
     """
 
-    def __init__(self, held: HeldOut, solve: Solve, refine: Refine, rank_max: int | None) -> None:
+    def __init__(
+        self, held: HeldOut, solve: Solve, refine: Refine, rank_max: int | None, enough_rank: float
+    ) -> None:
         def fit(candidate: Candidate, fold: Fold, start: Fits | None) -> Fits:
             lam = candidate.lam * fold.scale
             soft = solve(fold.train, lam, candidate.bound, start.soft if start else None)
@@ -99,6 +102,7 @@ class LambdaSearch(Search[Candidate, Fits]):
             lambda trial: describe_fits(trial.candidate.lam, refined(trial), weight),
         )
         self._held, self._rank_max = held, math.inf if rank_max is None else rank_max
+        self.enough_rank = min(enough_rank, self._rank_max)
 
     def find(self, lambda_max: float, step: float, progress: bool | None) -> None:
         """Let λ fall by the factor `step`, then improve on the best."""
@@ -109,7 +113,7 @@ class LambdaSearch(Search[Candidate, Fits]):
         if lowest is not None and lowest[1] < best.error * (1 - WORTHWHILE / 3):
             self.visit(Candidate(lowest[0], best.candidate.bound), best)
         # Above the best λ more rank always looks better, so a close call is made only here.
-        while self._could_grow(last := self.best):
+        while self._wants_more_rank(last := self.best, WORTH_DOUBLING / 10):
             self.visit(self._doubled(last.candidate), last)
             if self.best.error >= last.error * (1 - WORTH_DOUBLING):
                 break
@@ -131,7 +135,7 @@ class LambdaSearch(Search[Candidate, Fits]):
         bound = int(min(FIRST_BOUND, self._rank_max))
         for lam in geometric(top * step, step, LEAST_LAM / step) if bound else ():
             yield Candidate(lam, bound)
-            while self._wants_more_rank():
+            while self._wants_more_rank(self.last, PLAIN):
                 yield self._doubled(self.last.candidate)
             bound = self.last.candidate.bound
             if patience(self.last):
@@ -143,18 +147,17 @@ class LambdaSearch(Search[Candidate, Fits]):
         return list({row["lam"]: row for row in ordered}.values())
 
     def _could_grow(self, trial: Trial[Candidate, Fits]) -> bool:
-        return is_bounded(trial) and trial.candidate.bound < self._rank_max
+        return is_bounded(trial) and trial.candidate.bound < self.enough_rank
 
     def _doubled(self, candidate: Candidate) -> Candidate:
-        return Candidate(candidate.lam, int(min(2 * candidate.bound, self._rank_max)))
+        return Candidate(candidate.lam, int(min(2 * candidate.bound + 2, self._rank_max)))
 
-    def _wants_more_rank(self) -> bool:
-        """Whether the bound binds, and the last quarter of the rank plainly lowers the error."""
-        trial = self.last
+    def _wants_more_rank(self, trial: Trial[Candidate, Fits], gain: float) -> bool:
+        """Whether the bound binds, and the rank's last quarter lowers the error by this share."""
         if trial is not self.best or not self._could_grow(trial):
             return False
         cut = [leading_terms(fit, trial.candidate.bound * 3 // 4) for fit in refined(trial)]
-        return trial.error < self._held.error(cut) * (1 - PLAIN)
+        return trial.error < self._held.error(cut) * (1 - gain)
 
 
 def refined(trial: Trial[Candidate, Fits]) -> list[Fit]:

@@ -64,7 +64,9 @@ class Solves:
         return soft
 
     def trial(self, X: Incomplete, lam: float, bound: int | None, start: Fit | None) -> Fit:
-        return self.rough(X, lam, bound, start, SEARCH_TOL, max_iter=SEARCH_MAX_ITER)
+        return self.rough(
+            X, lam, bound, start, SEARCH_TOL, max_iter=SEARCH_MAX_ITER, bound_gap=False
+        )
 
     def rough(
         self,
@@ -86,15 +88,21 @@ class Solves:
         options.update(tol=self.tol or _scaled(SEARCH_TOL, soft))
         return refine(X, soft, self.method, n_threads=self.n_threads, seed=self.seed, **options)
 
-    def choices(self, problem: ChoiceProblem, start: Fit | None) -> Fit:
+    def choices(
+        self,
+        problem: ChoiceProblem,
+        start: Fit | None,
+        sweeps: int | None = None,
+        bound_gap: bool = False,
+    ) -> Fit:
         """Run the settings' sweeps at their rank, which is all that lists gain from."""
-        rank, sweeps = problem.settings.rank, problem.settings.sweeps
-        return self._choices(problem, start, rank_max=rank, max_iter=sweeps, tol=CERTIFIED_TOL)
+        limits = {"rank_max": problem.settings.rank, "max_iter": sweeps or problem.settings.sweeps}
+        return self._choices(problem, start, tol=CERTIFIED_TOL, bound_gap=bound_gap, **limits)
 
     def final_choices(self, problem: ChoiceProblem, bound: int | None, start: Fit | None) -> Fit:
         """Return the fit of choices, certified unless the bound binds."""
         if self.tol is None and bound is not None:
-            start = self.choices(problem, start)
+            start = self.choices(problem, start, bound_gap=True)
             if start.converged or start.rank == bound:
                 return start if start.converged else replace(start, stop_reason="rank_max")
         return self._choices(problem, start, rank_max=bound, tol=self.final_tol)

@@ -7,6 +7,7 @@ users' means and variances, then the items', and learns the priors and the noise
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,12 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from ..core.arrays import Floats
 from ..core.fit import Fit
 from ..core.incomplete import Incomplete
 from ..distributed.collective import gather, sum_across
 from .matrices import revalued, transposed
-from .priors import FREE, Total, cold_map, evident_ridges, with_ones
+from .priors import BLOCK, FREE, Total, cold_map, evident_ridges, with_ones
 from .rating_models import Known, RatingModel, VariationalRatings
 from .regressions import Reals, Regressions
 
@@ -27,7 +29,8 @@ STEPS = 2  # of conjugate gradients in a half sweep
 RIDGE = 1.0  # on the coefficients of choice factors, which are scaled to unit length
 FIRST_VARIANCE, LEAST_VARIANCE = 1e-4, 1e-8  # of the ratings' own
 LEAST_EFFECT = 0.01  # a factor that moves ratings by less than this share of the noise is dropped
-PRUNING_INTERVAL = 5  # sweeps
+ROUND, MOST_ROUNDS = 5, 20  # the sweeps in a round, after which factors are dropped
+LEAST_GAIN, SETTLED_NOISE = 2e-3, 0.03  # relative changes over a round
 
 
 class Units(NamedTuple):
@@ -70,11 +73,12 @@ class _Side:
         self.means, self._across = means.astype(np.float32), columns_across
         self.variances: Reals = np.zeros_like(self.means)
         self.seen = (known.counts > 0).astype(np.float64)
+        self._seen = self.seen.astype(np.float32)
         self.count = total(self.seen.sum())[0]
 
     def scales(self) -> Floats:
         """Return how much a unit of each coordinate on the other side moves a typical rating."""
-        squares = self.total(self.known.counts @ self.means**2)
+        squares = self.total(np.einsum("i,it,it->t", self.known.counts, self.means, self.means))
         return np.sqrt(squares / self.total(self.known.counts.sum()) + LEAST_VARIANCE)
 
     def begin(self, scales: Floats, prior_variances: Floats | None) -> None:
@@ -84,7 +88,10 @@ class _Side:
         targets = self.means * scales
         system = evident_ridges(design, self.seen, targets, fixed, self.groups, self.total)[0]
         self._design = design.astype(np.float32)
-        self._solver = ((design * self.seen[:, None]) @ np.linalg.inv(system)).astype(np.float32)
+        self._solver, inverse = np.empty_like(self._design), np.linalg.inv(system)
+        for at in range(0, len(design), BLOCK):
+            self._solver[at : at + BLOCK] = design[at : at + BLOCK] @ inverse
+        self._solver *= self._seen[:, None]
         self._learn_prior()
         if prior_variances is None:  # the start is shrunk, so its spread is too small
             prior_variances = 1.5 * self.mean(self.means**2) + FIRST_VARIANCE
@@ -122,12 +129,15 @@ class _Side:
         self.coefficients = self.total(self._solver.T @ self.means)
         self.prior = self._design @ self.coefficients.astype(np.float32)
         self.prior[:, self.one] = 1
-        squares = np.square(self.means - self.prior)
-        squares += self.variances
-        self.prior_variances = self.mean(squares) + LEAST_VARIANCE
+        squares = np.zeros(self.means.shape[1])
+        for at in range(0, len(self.means), BLOCK):
+            rows = slice(at, at + BLOCK)
+            spread = np.square(self.means[rows] - self.prior[rows]) + self.variances[rows]
+            squares += self._seen[rows] @ spread
+        self.prior_variances = self.total(squares) / self.count + LEAST_VARIANCE
 
     def mean(self, rows: Reals) -> Floats:
-        return np.asarray(self.total(self.seen.astype(np.float32) @ rows) / self.count)
+        return np.asarray(self.total(self._seen @ rows) / self.count)
 
 
 class Variational:
@@ -155,19 +165,37 @@ class Variational:
         self.users.begin(self.items.scales(), start.variances[0])
         self.items.begin(self.users.scales(), start.variances[1])
 
-    def run(self, sweeps: int) -> Posterior:
+    def run(self, rounds: int) -> Posterior:
+        for _ in range(rounds):
+            _core.with_recycling(self._round)  # each half sweep frees what the next one needs
+        variances = self.users.prior_variances, self.items.prior_variances
+        return Posterior(self.users.means, self.items.means, self.noise, variances)
+
+    def settle(self, error: Callable[[Posterior], float]) -> int:
+        """Run until a round changes neither the held-out `error` nor the noise, and count them.
+
+        Noisy ratings take two to four rounds. Clean ones go on gaining for much longer.
+        """
+        last = error(self.run(1))
+        for rounds in range(2, MOST_ROUNDS + 1):
+            noise, now = self.noise, error(self.run(1))
+            if now > last * (1 - LEAST_GAIN) and abs(self.noise / noise - 1) < SETTLED_NOISE:
+                return rounds
+            last = now
+        return MOST_ROUNDS
+
+    def _round(self) -> None:
         users, items = self.users, self.items
-        for sweep in range(1, sweeps + 1):
+        for _ in range(ROUND):
             users.update(items, self.noise, self._n_threads)
             loss = items.update(users, self.noise, self._n_threads)
             self.noise = max(loss / self._size, LEAST_VARIANCE)
-            if sweep % PRUNING_INTERVAL == 0:
-                kept = users.scales() * items.scales() > LEAST_EFFECT * math.sqrt(self.noise)
-                kept[-2:] = True
-                for side in users, items:
-                    side.keep(gather(users.X.comm, kept)[0])
-        variances = users.prior_variances, items.prior_variances
-        return Posterior(users.means, items.means, self.noise, variances)
+        kept = users.scales() * items.scales() > LEAST_EFFECT * math.sqrt(self.noise)
+        kept[-2:] = True
+        kept = gather(users.X.comm, kept)[0]
+        if not kept.all():
+            users.keep(kept)
+            items.keep(kept)
 
     def model(self) -> tuple[VariationalRatings, Floats]:
         """Return the model in the ratings' own units, and the users' parts as they stand."""

@@ -21,7 +21,7 @@ public:
     double lambda() const { return lambda_; }
     bool at_target() const { return lambda_ == target_; }
     // Far under the spectrum the ridge no longer conditions the rows' regressions.
-    bool is_deep() const { return stages_ > 1; }
+    bool is_deep() const { return stages_ > 2; }
 
     // Takes the median Ritz value of the data, which the first sweep finds.
     void begin(double median) { lambda_ = std::max(target_, share_of_median * median); }

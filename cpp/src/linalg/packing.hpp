@@ -17,6 +17,11 @@ Index packed_stride(Index width, Precision precision) {
     return pairs < Block<Real>::line ? pairs : Block<Real>::padded(pairs);
 }
 
+template <class Real>
+bool is_far(const Buffer<Real>& rows) {
+    return rows.size() * sizeof(Real) > 1'000'000;
+}
+
 // Each row in `out_width` pairs.
 template <class Real>
 Buffer<Real> packed(const Context& context, const Block<Real>& x, Index out_width) {
