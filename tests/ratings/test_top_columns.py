@@ -63,6 +63,27 @@ def test_neighbours_gates_and_sketches_are_exact(seed):
         assert_array_equal(_core.top_columns(*arguments, **terms, sketch=sketch), found)
 
 
+@pytest.mark.parametrize("scale", [None, 1e-3, 0.3, 50.0])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bias_alone_and_under_a_gate(seed, scale):
+    rng = np.random.default_rng(seed)
+    m, n, count = rng.integers(1, 40), rng.integers(1, 900), rng.integers(1, 30)
+    bias = rng.choice([-np.inf, -1, 0, *rng.uniform(1, 1.1, 20)], n)
+    excluded = rng.random((m, n)) < rng.random((m, 1))
+    scores, terms = np.tile(bias, (m, 1)), {}
+    if scale is not None:
+        rating = rng.normal(size=(m, 5)) / 9, rng.normal(size=(n, 5)) / 9, rng.normal(size=n) / 9
+        odds = (rating[0] @ rating[1].T + rating[2] - 0.1) / scale
+        scores = np.where(bias > -np.inf, bias.clip(-1) * expit(np.sign(bias) * odds), -np.inf)
+        terms["gate"] = *rating, 0.1, scale
+    no_factors = np.empty((m, 0)), np.empty((n, 0))
+    columns, values = _core.top_columns(*no_factors, bias, *sets_of(excluded), count, 2, **terms)
+    expected = sorted_best(np.where(excluded, -np.inf, scores), count)
+    assert_allclose(values, expected[1], rtol=1e-8, atol=1e-250)
+    if scale is None:
+        assert_array_equal(columns, expected[0])
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_values_at_cells(dtype):
     rng = np.random.default_rng(0)

@@ -24,6 +24,7 @@ constexpr auto better = [](const Candidate& a, const Candidate& b) {
 };
 
 constexpr double never = -std::numeric_limits<double>::infinity();
+constexpr Candidate none{std::numeric_limits<double>::quiet_NaN(), -1};
 constexpr double lowest = std::numeric_limits<double>::lowest();
 
 // Picks the best of one row after another, and keeps its memory between them.
@@ -64,7 +65,7 @@ public:
         score_between(bar, -never);
         if (worst() < bar) score_between(worst(), bar);
         std::ranges::sort_heap(kept_, better);
-        kept_.resize(count_, {std::numeric_limits<double>::quiet_NaN(), -1});
+        kept_.resize(count_, none);
         return kept_;
     }
 
@@ -110,25 +111,51 @@ double product_at(const Bilinear& term, Index i, Index j) {
     return std::visit(with, term.right);
 }
 
+// At least 1 / (1 + exp(−x)), since (1 + y/16)¹⁶ is at most exp(y) where its base is positive.
+double logistic_bound(double x) {
+    double power = 1 - x / 16;
+    power = power > 0 ? power : 0;
+    for (int squaring = 0; squaring < 4; ++squaring) power *= power;
+    return (1 + 1e-12) / (1 + power);
+}
+
+// Where the first term has no factors, a gate's are what tells the columns apart.
+const Bilinear& bounded_term(const ColumnScores& scores, const Sketch* sketch) {
+    return scores.gate && scores.first.left.cols == 0 && !sketch ? scores.gate->rating
+                                                                 : scores.first;
+}
+
 // The scores of one row at a time: bounds on all, and any one exactly.
 class RowScores {
 public:
     RowScores(const ColumnScores& scores, const detail::Cosines& cosines)
-        : scores_(scores), cosines_(cosines), bounds_(std::ssize(scores.first.bias)) {}
+        : scores_(scores),
+          term_(bounded_term(scores, cosines.sketch())),
+          cosines_(cosines),
+          bounds_(std::ssize(scores.first.bias)) {}
 
     std::span<const double> bound(Index i, const float* cosines, const Excluded& excluded) {
         const Bilinear& first = scores_.first;
         const Index n = bounds_.size();
         row_ = i;
         rest_ = scores_.neighbours ? with_neighbours(*scores_.neighbours) : first.bias.data();
-        const double* row = first.left.data + i * first.left.cols;
-        const double norm = norm_ = detail::length_of(row, first.left.cols);
+        const double* row = term_.left.data + i * term_.left.cols;
+        const double norm = norm_ = detail::length_of(row, term_.left.cols);
         if (cosines_.sketch() != nullptr) sketched_.emplace(*cosines_.sketch(), row);
         const double* norms = cosines_.norms().data();
         const float slack = cosines_.slack();
         const double* rest = rest_;
         double* bounds = bounds_.data();
-        for (Index j = 0; j < n; ++j) bounds[j] = norm * norms[j] * (cosines[j] + slack) + rest[j];
+        const double* added = &term_ == &first ? rest : term_.bias.data();
+        for (Index j = 0; j < n; ++j) bounds[j] = norm * norms[j] * (cosines[j] + slack) + added[j];
+        if (&term_ != &first) {
+            const double threshold = scores_.gate->threshold;
+            const double steepness = 1 / scores_.gate->scale;
+            for (Index j = 0; j < n; ++j) {
+                const double odds = (bounds[j] - threshold) * steepness;
+                bounds[j] = rest[j] * logistic_bound(odds > -700 ? odds : -700);
+            }
+        }
         if (scores_.gate) {  // which moves a score towards 0
             for (Index j = 0; j < n; ++j) {
                 const double least = bounds[j] == never ? never : 0;
@@ -167,6 +194,7 @@ private:
     }
 
     const ColumnScores& scores_;
+    const Bilinear& term_;  // The one that the cosines are of.
     const detail::Cosines& cosines_;
     detail::Buffer<double> bounds_;
     std::vector<double> sums_;
@@ -175,6 +203,33 @@ private:
     Index row_ = 0;
     double norm_ = 0;
 };
+
+// Scores that are a bias alone put the columns in one order for every row.
+void top_by_bias(std::span<const double> bias, const Excluded& excluded, Index count,
+                 std::span<std::int32_t> columns, std::span<double> values) {
+    const Index m = std::ssize(excluded.starts) - 1;
+    const Index n = std::ssize(bias);
+    std::vector<Candidate> order;
+    for (std::int32_t j = 0; j < n; ++j) {
+        if (bias[j] > never) order.push_back({bias[j], j});
+    }
+    Index most_excluded = 0;
+    for (Index i = 0; i < m; ++i)
+        most_excluded = std::max(most_excluded, excluded.starts[i + 1] - excluded.starts[i]);
+    const Index needed = std::min(std::ssize(order), count + most_excluded);
+    std::ranges::partial_sort(order, order.begin() + needed, better);
+
+    std::vector<Index> excluded_from(n, -1);
+    for (Index i = 0; i < m; ++i) {
+        for_each_in(excluded, i, n, [&](Index, Index j) { excluded_from[j] = i; });
+        for (Index k = 0, next = 0; k < count; ++k, ++next) {
+            while (next < needed && excluded_from[order[next].column] == i) ++next;
+            const Candidate& kept = next < needed ? order[next] : none;
+            columns[i * count + k] = kept.column;
+            values[i * count + k] = kept.value;
+        }
+    }
+}
 
 bool has_shape(const Bilinear& term, Index m, Index n) {
     const auto fits = [&](const auto& v) { return v.rows == n && v.cols == term.left.cols; };
@@ -222,7 +277,11 @@ void top_columns(const ColumnScores& scores, const Sketch* sketch, const Exclude
         throw std::invalid_argument("the scale of a gate must be above 0");
     if (columns.empty()) return;
 
-    const detail::Cosines cosines(scores.first.right, sketch);
+    if (left.cols == 0 && !scores.gate && !scores.neighbours)
+        return top_by_bias(scores.first.bias, excluded, count, columns, values);
+
+    const Bilinear& bounded = bounded_term(scores, sketch);
+    const detail::Cosines cosines(bounded.right, sketch);
     const Index tile = cosines.tile();
     const Index width = cosines.width();
     const Index grain = tile * std::clamp<Index>(4'000'000 / (tile * width + 1), 1, 16);
@@ -232,7 +291,7 @@ void top_columns(const ColumnScores& scores, const Sketch* sketch, const Exclude
         detail::Buffer<float> tiled(std::min(tile, end - begin) * width);
         for (Index i = begin; i < end; ++i) {
             const Index held = (i - begin) % tile;
-            if (held == 0) cosines.bound(left, i, std::min(end, i + tile), tiled.data());
+            if (held == 0) cosines.bound(bounded.left, i, std::min(end, i + tile), tiled.data());
             const auto& kept =
                 selection.of(row.bound(i, tiled.data() + held * width, excluded), row);
             for (Index k = 0; k < count; ++k) {
@@ -241,7 +300,7 @@ void top_columns(const ColumnScores& scores, const Sketch* sketch, const Exclude
             }
         }
     };
-    const double cost = static_cast<double>(n * (32 + left.cols)) / 16;
+    const double cost = static_cast<double>(n * (32 + bounded.left.cols)) / 16;
     detail::Team(options.threads, options.heartbeat).for_ranges(m, grain, cost, best_of);
 }
 

@@ -179,7 +179,7 @@ def _judge(
     cols = model._ask_items(state, test.items)[X.cols]
     size = np.int64(len(state.items))
     cells = np.where(cols >= 0, rows * size + cols, -1)
-    seen = np.isin(cells, rows_of(own.starts) * size + own.seen)
+    seen = _among(cells, np.sort(rows_of(own.starts) * size + own.seen))
     counts = sum_across(comm, [X.nnz, seen.sum(), (places[rows] < 0).sum(), (cols < 0).sum()])
     if counts[0] == 0:
         raise ValueError("there are no events to test on")
@@ -240,10 +240,17 @@ def _means_and_median(
         )
         return np.full(X.nnz, np.nan), _quantile(X.values, 0.5, model.comm)
     ratings = Incomplete(held.matrix(len(state.items), model._threads), comm=model.comm)
-    fit = minimise(ratings, 1.0, rank_max=0, offsets="both", n_threads=model._threads)
+    fit = minimise(
+        ratings, 1.0, rank_max=0, offsets="both", n_threads=model._threads, bound_gap=False
+    )
     users = rows_or_zeros(np.asarray(fit.row_offsets), held.index.find(test.users))[X.rows]
     items = rows_or_zeros(np.asarray(fit.col_offsets), cols)
     return fit.mean + users + items, _quantile(ratings.values, 0.5, model.comm)
+
+
+def _among(cells: Any, ascending: Any) -> Any:
+    """Return `np.isin(cells, ascending)`, without its search for repeats."""
+    return np.searchsorted(ascending, cells, "left") < np.searchsorted(ascending, cells, "right")
 
 
 def _gains(
@@ -261,7 +268,7 @@ def _gains(
         unfinished = []
         for block in np.array_split(pending, len(pending) * length // MOST_PLACES + 1):
             cols, scores = ranking.best(users.vectors, users.sets, rows[block], length)
-            hits = np.isin(rows[block, None] * np.int64(size) + cols, targets) & (cols >= 0)
+            hits = _among(rows[block, None] * np.int64(size) + cols, targets) & (cols >= 0)
             starts_tie = np.ones(scores.shape, bool)
             starts_tie[:, 1:] = scores[:, 1:] != scores[:, :-1]
             ties = np.cumsum(starts_tie).reshape(scores.shape) - 1

@@ -224,9 +224,7 @@ class _Training:
         rank, most = max(start.rank if start else 0, START_RANK), self.job.rank_max
         rank = rank if most is None else min(rank, most)
         lam = START_LAM * plan.lam * scale
-        return self.solves.rough(
-            X, lam, rank, start, BOUNDED_TOL, max_iter=SEARCH_MAX_ITER, bound_gap=False
-        )
+        return self.solves.trial(X, lam, rank, start, BOUNDED_TOL)
 
     def _run(
         self, X: Incomplete, known: tuple[Known, Known], start: Fit | Posterior

@@ -16,7 +16,9 @@ from .choices import ChoiceProblem
 CERTIFIED_TOL = 1e-3
 BOUNDED_TOL = 5e-2
 SEARCH_TOL = 1.5e-2  # trials differ by a part in a thousand, and must not lag behind λ
-SEARCH_MAX_ITER = 200
+# A trial's iterations. On millions of ratings each trial goes on with the work of the last, and a
+# few of them settle all but the factors that fit noise.
+SEARCH_MAX_ITER, SEARCH_LEAST_ITER, SEARCH_VISITS = 200, 6, 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +65,17 @@ class Solves:
             soft = self.ratings(X, lam, bound, soft or start, tol=self.final_tol)
         return soft
 
-    def trial(self, X: Incomplete, lam: float, bound: int | None, start: Fit | None) -> Fit:
-        return self.rough(
-            X, lam, bound, start, SEARCH_TOL, max_iter=SEARCH_MAX_ITER, bound_gap=False
-        )
+    def trial(
+        self,
+        X: Incomplete,
+        lam: float,
+        bound: int | None,
+        start: Fit | None,
+        tol: float = SEARCH_TOL,
+    ) -> Fit:
+        afforded = int(SEARCH_VISITS / X.sum_across(X.nnz)[0])
+        most = min(max(afforded, SEARCH_LEAST_ITER), SEARCH_MAX_ITER)
+        return self.rough(X, lam, bound, start, tol, max_iter=most, bound_gap=False)
 
     def rough(
         self,
