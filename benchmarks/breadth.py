@@ -107,7 +107,7 @@ class Inputs:
 
     @cached_property
     def test_file(self) -> Path:
-        return self._csv("test", dict(zip(("user", "item", "rating"), self.test, strict=False)))
+        return self._ratings_csv("test", self.test)
 
     @cached_property
     def model_file(self) -> Path:
@@ -116,7 +116,7 @@ class Inputs:
 
     @cached_property
     def ratings_file(self) -> Path:
-        return self._csv("ratings", dict(zip(("user", "item", "rating"), self.train, strict=False)))
+        return self._ratings_csv("ratings", self.train)
 
     @cached_property
     def pairs_file(self) -> Path:
@@ -129,6 +129,9 @@ class Inputs:
             path := self.folder / "table.csv", self.table, "%.4g", ",", header=header, comments=""
         )
         return path
+
+    def _ratings_csv(self, name: str, entries: Entries) -> Path:
+        return self._csv(name, dict(zip(("user", "item", "rating"), entries, strict=False)))
 
     def _csv(self, name: str, columns: dict[str, Array]) -> Path:
         if self.train.values.size > MOST_LINES:
@@ -159,19 +162,9 @@ def cpp_solve(given: Inputs) -> float:
     return float(subprocess.check_output(list(map(str, line))))
 
 
-def add_users(given: Inputs) -> float:
-    model, test = fsi.load(given.model_file), given.test
-    return timed(lambda: model.add_users(-1 - test.rows, test.cols, test.values), enough=0)[0]
-
-
-def update_users(given: Inputs) -> float:
-    model = fsi.load(given.model_file)
-    return timed(lambda: model.update_users(*given.test[:3]), enough=0)[0]
-
-
-def remove_users(given: Inputs) -> float:
-    model = fsi.load(given.model_file)
-    return timed(lambda: model.remove_users(model.users_[:10]), enough=0)[0]
+def change(given: Inputs, method: str, *arguments: Any) -> float:
+    """Time one change to a fresh copy of the model."""
+    return timed(partial(getattr(fsi.load(given.model_file), method), *arguments), enough=0)[0]
 
 
 def operator(given: Inputs) -> fsi.SparsePlusLowRank:
@@ -220,9 +213,9 @@ CALLS: dict[str, Callable[[Inputs], float]] = {
     "`similar_items`": lambda x: call(x.chooser.similar_items, x.visit[1][0]),
     "`explain`": lambda x: call(x.chooser.explain, x.visit[0], x.train.cols[-1]),
     "`evaluate`": lambda x: call(fsi.evaluate, x.recommender, *x.test[:3]),
-    "`add_users`": add_users,
-    "`update_users`, a tenth of the entries": update_users,
-    "`remove_users`, ten": remove_users,
+    "`add_users`": lambda x: change(x, "add_users", -1 - x.test.rows, *x.test[1:3]),
+    "`update_users`, a tenth of the entries": lambda x: change(x, "update_users", *x.test[:3]),
+    "`remove_users`, ten": lambda x: change(x, "remove_users", x.recommender.users_[:10]),
     "`Recommender.save`": lambda x: call(x.recommender.save, x.folder / "saved"),
     "`load`": lambda x: call(fsi.load, x.model_file),
     "`fastsoftimpute impute`": lambda x: command(

@@ -87,12 +87,12 @@ struct Gapped {
     Real keep, shift;
 };
 
-// A −= c xᵀ + d yᵀ on the first `size` rows and columns of A. Rows, x and y are read on to a whole
-// pair of cache lines.
+// A −= c xᵀ + d yᵀ on the first `count` rows and `size` columns of A. Rows, x and y are read on to
+// a whole pair of cache lines.
 template <class Real>
 struct RankTwoUpdate {
     Real* rows;
-    std::int64_t size, width;
+    std::int64_t count, size, width;
     const Real *c, *x, *d, *y;
 };
 

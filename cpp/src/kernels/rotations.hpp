@@ -8,7 +8,7 @@ namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
 
 template <class Real>
 void update_and_multiply(const RankTwoUpdate<Real>& u, const Real* z, Real* out) {
-    for (Size i = 0; i < u.size; ++i) {
+    for (Size i = 0; i < u.count; ++i) {
         Real* row = u.rows + i * u.width;
         const auto c = broadcast(u.c[i]);
         const auto d = broadcast(u.d[i]);

@@ -45,26 +45,30 @@ Tridiagonal tridiagonalise(const Context& context, const Small& symmetric) {
         t.coupling[m - 1] = -norm;
         v[m - 1] += norm;
         v *= std::abs(norm) > negligible ? 1 / std::sqrt(norm * v[m - 1]) : 0;
-        context.level.doubles.update_and_multiply({a[0], m, a.width(), last, w, w, last}, v.data(),
-                                                  product);
+        context.level.doubles.update_and_multiply({a[0], m, m, a.width(), last, w, w, last},
+                                                  v.data(), product);
         const auto p = Vector::Map(product, m);
         Vector::Map(w, m) = p - p.dot(v) / 2 * v;
     }
     return t;
 }
 
-// Qᵀ, grown from its top left corner.
+// Qᵀ. Each row meets the reflections that are longer than its number, and needs no other row.
 Block<double> transposed_basis(const Context& context, const Tridiagonal& t) {
     const Index n = t.diagonal.size();
     Block<double> q = zeros(n, n);
     q.view(n).setIdentity();
-    Block<double> work = zeros(3, n);
-    const double* none = work[2];
-    for (Index m = 1; m <= n; ++m) {
-        context.level.doubles.update_and_multiply(
-            {q[0], m, q.width(), work[(m + 1) % 2], t.reflectors[m - 1], none, none},
-            t.reflectors[m], work[m % 2]);
-    }
+    const Block<double> none = zeros(1, n);
+    const auto cost = static_cast<double>(n * n) / 8;
+    context.team.for_ranges(n, strip, cost, [&](Index begin, Index end) {
+        Block<double> work = zeros(2, strip);
+        for (Index m = begin + 1; m <= n; ++m) {
+            context.level.doubles.update_and_multiply(
+                {q[begin], std::min(m, end) - begin, m, q.width(), work[(m + 1) % 2],
+                 t.reflectors[m - 1], none[0], none[0]},
+                t.reflectors[m], work[m % 2]);
+        }
+    });
     return q;
 }
 

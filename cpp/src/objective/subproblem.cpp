@@ -35,10 +35,11 @@ bool suits_products(const Subproblem& sub) {
     constexpr Index least_cols = 32;
     const Index span = panel_span(sub.cols.size());
     const Index padded = (sub.cols.size() + span - 1) / span * span;
-    const double cells = sub.context.sum(static_cast<double>(sub.rows.size() * padded));
-    const bool weighted = sub.context.max(sub.has_entry_weights() ? 1.0 : 0.0) > 0;
-    return !weighted && !sub.has_background && sub.cols.size() >= least_cols &&
-           sub.entry_count >= cost_of_cell * cells;
+    if (sub.has_background || sub.cols.size() < least_cols) return false;
+    // The products cannot take entry weights, on this process or any other.
+    const double cells = sub.has_entry_weights() ? std::numeric_limits<double>::infinity()
+                                                 : static_cast<double>(sub.rows.size() * padded);
+    return sub.entry_count >= cost_of_cell * sub.context.sum(cells);
 }
 
 // `entries_context` sums a member's entries over the processes that hold them.

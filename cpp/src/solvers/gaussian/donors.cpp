@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 
+#include "runtime/memory.hpp"
 #include "runtime/message.hpp"
 #include "runtime/random.hpp"
 #include "solvers/gaussian/conditioner.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr Index least_donors = 8;
 constexpr Index rows_past_cache = 10'000;
+constexpr std::size_t ahead = 2;  // Gaps whose rows are asked for before their turn.
 // A gap looks at a window of donors around its prediction: this share of them, within these ends.
 constexpr Index window_share = 16, narrowest = 12, widest = 120;
 // It draws one in this many of them and takes the one most like its own row, which brings in what
@@ -135,7 +137,15 @@ public:
             const double y = centred_(on.column.start, i);
             sums_.emplace_back(sums_.back() + Eigen::Array4d(x, y, x * x, x * y));
         }
-        for (const std::int32_t i : in_turn(on)) {
+        const std::vector<std::int32_t> gaps = in_turn(on);
+        for (std::size_t g = 0; g < gaps.size(); ++g) {
+            const std::int32_t i = gaps[g];
+            const Index soon = gaps[std::min(g + ahead, gaps.size() - 1)];
+            for (Index k = 0; k < traits_.rows(); k += line_bytes / sizeof(float))
+                ask_for(&traits_(k, soon));
+            ask_for(&centred_(on.column.start, soon));
+            ask_for(&predicted_(0, soon));
+            ask_for(&donors_[soon * columns_ + on.number]);
             const double limit = rows_.upper.data == nullptr
                                      ? std::numeric_limits<double>::quiet_NaN()
                                      : rows_.upper(i, on.column.start);
