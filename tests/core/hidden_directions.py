@@ -62,7 +62,8 @@ def complete_case(rng, m, n, warm):
     before, values = draw_spectrum(rng, count)
     weight, offsets = pick(rng, 1, 1, 1e-3, 40), pick(rng, None, None, "rows", "both")
     table = (u * values) @ v.T + (rng.normal(size=(m, 1)) if offsets else 0)
-    problem = Problem(table, 1 / values.max(), np.full((m, n), weight), offsets, offset_ridge=0.0)
+    weights = None if weight == 1 else np.full((m, n), weight)  # without, the products are dense
+    problem = Problem(table, 1 / values.max(), weights, offsets, offset_ridge=0.0)
     vars(problem)["lambda_max"] = weight * values.max()  # known, which spares an SVD
     start = None
     if warm:

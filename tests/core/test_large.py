@@ -2,8 +2,10 @@
 
 from functools import cache
 
+import fastsoftimpute as fsi
 import numpy as np
 import pytest
+from fastsoftimpute.core.solve import minimise
 
 from .problems import block_diagonal, entry_weights, heavy_tailed, noisy_low_rank, with_offsets
 from .reference import Problem, assert_identical, soft_threshold
@@ -142,6 +144,31 @@ def test_a_cold_start_at_a_small_lambda_under_a_rank_bound_finds_the_signal():
     gaps = np.random.default_rng(1).random(signal.shape) > 0.1
     fit = Problem(np.where(gaps, np.nan, signal), 1e-3).solve_quietly(rank_max=12)
     assert np.linalg.norm(fit.to_dense() - signal) < 0.02 * np.linalg.norm(signal)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"offsets": "both", "weighting": 0.5}, {"background": (np.full(5300, 0.2), np.ones(310))}],
+    ids=["plain", "ratings", "background"],
+)
+@pytest.mark.parametrize(("rank", "noise"), [(1, 0), (12, 1), (1, 1000)])
+def test_lambda_max_by_block_steps(rank, noise, settings):
+    problem = Problem(noisy_low_rank(5300, 310, 0.95, rank, noise), 1, **settings)
+    found = fsi.lambda_max(problem.data, **problem.options)
+    assert found == pytest.approx(problem.lambda_max, rel=1e-11)
+
+
+@pytest.mark.parametrize("stop", [{"max_iter": 2}, {"rank_max": 2}], ids=str)
+def test_a_gap_that_is_not_bounded_is_one_and_leaves_the_fit_alone(stop):
+    problem = make("ratings")
+    bounded, unbounded = (
+        minimise(problem.data, problem.lam, bound_gap=bound, **problem.options, **stop)
+        for bound in (True, False)
+    )
+    assert unbounded.gap == pytest.approx(1)
+    assert unbounded.stop_reason == bounded.stop_reason
+    assert unbounded.objective == pytest.approx(bounded.objective, rel=1e-6)
+    problem.check(unbounded)
 
 
 def test_warm_partial_svds_follow_the_exact_iteration():

@@ -117,3 +117,21 @@ def test_appending_leaves_every_earlier_array_as_it_was():
     assert np.shares_memory(first, second)
     assert [array[-1, 0] for array in (first, second, rival)] == [1, 2, 3]
     assert_array_equal(rival[:5], first)
+
+
+@pytest.mark.parametrize("rank", [9, 32, 45])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rough_steps_on_many_entries_lead_to_the_same_solution(rank, weighted, kernel_level):
+    """From 200,000 entries on, a limited number of steps may take its curvatures in bfloat16."""
+    rng = np.random.default_rng(rank)
+    rows, cols = np.nonzero(rng.random((700, 600)) < 0.5)
+    weights = rng.uniform(0.2, 3, len(rows)) if weighted else None
+    X = fsi.Incomplete.from_triplets(rows, cols, rng.normal(size=len(rows)), (700, 600), weights)
+    basis, variances = rng.normal(size=(600, rank)), rng.random((600, rank)) / 10
+    prior, precision = np.zeros((700, rank)), np.ones((700, rank))
+    problem = Regressions(basis.astype("f4"), variances.astype("f4"), prior, precision)
+    solved = problem.solve(X, 2, problem.solve(X, 2, steps=9).rows, steps=9)
+    for i in 0, 333, 699:
+        A, b = normal_equations(X, problem, i)
+        assert_allclose(solved.rows[i], np.linalg.solve(A, b), atol=2e-4)
+        assert_allclose(solved.variances[i], 1 / A.diagonal(), rtol=2e-3)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from fastsoftimpute.ratings import folds
+from fastsoftimpute.ratings import folds, variational
 from fastsoftimpute.ratings.features import Encoder, FeatureTable
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -52,6 +52,21 @@ def test_who_rated_what_lowers_the_error_below_the_nuclear_norms():
     assert model.fit_.method == "variational"
     assert error(model) < 0.9 * error(fitted(lam=model.lam_))
     assert model.report_.heldout_rmse == pytest.approx(np.hypot(0.7, error(model)), rel=0.05)
+
+
+def test_clean_ratings_get_sweeps_for_as_long_as_they_gain(monkeypatch):
+    rng = np.random.default_rng(3)
+    truth = rng.normal(size=(600, 4)) @ rng.normal(size=(4, 600))
+    users, items = np.nonzero(rng.random(truth.shape) < 0.05)
+    values = truth[users, items] + rng.normal(0, 0.01, len(users))
+    cells, expected = np.indices(truth.shape).reshape(2, -1), truth.clip(values.min(), values.max())
+
+    def error():
+        return rms(fsi.Recommender().fit(users, items, values).predict(*cells) - expected.ravel())
+
+    settled = error()
+    monkeypatch.setattr(variational, "MOST_ROUNDS", 2)
+    assert settled < 0.9 * error()
 
 
 def test_the_fit_holds_the_same_predictions_in_orthonormal_form():

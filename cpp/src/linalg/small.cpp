@@ -3,53 +3,50 @@
 #include <Eigen/Cholesky>
 #include <Eigen/QR>
 #include <Eigen/SVD>
-#include <optional>
 
 #include "runtime/message.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {
 
-// The upper triangular R with RᵀR = A, and its inverse; or nothing if a pivot falls under `least`.
-// With A = [A₁ B; Bᵀ A₂] and R = [P Q; 0 S]: Q = P⁻ᵀB, SᵀS = A₂ − QᵀQ, and
-// R⁻¹ = [P⁻¹ −P⁻¹QS⁻¹; 0 S⁻¹].
-std::optional<Whitening> cholesky(const Context& context, const Small& a, double least) {
+using Corner = Eigen::Ref<Small>;
+
+// Replaces the upper triangle of A by the R with RᵀR = A, and writes R⁻¹ into a zeroed `inverse`.
+// Returns false if a pivot falls under `least`. With A = [A₁ B; Bᵀ A₂] and R = [P Q; 0 S]:
+// Q = P⁻ᵀB, SᵀS = A₂ − QᵀQ, and R⁻¹ = [P⁻¹ −P⁻¹QS⁻¹; 0 S⁻¹].
+bool cholesky(const Context& context, Corner a, Corner inverse, double least) {
     const Index size = a.rows();
-    Whitening r{Small::Zero(size, size), Small::Zero(size, size), 0};
     if (size <= 32) {
         const Eigen::LLT<Small> whole(a);
-        r.least_pivot = whole.matrixLLT().diagonal().minCoeff();
-        if (whole.info() != Eigen::Success || !(r.least_pivot >= least)) return std::nullopt;
-        r.factor = whole.matrixU();
+        if (whole.info() != Eigen::Success || !(whole.matrixLLT().diagonal().minCoeff() >= least))
+            return false;
+        a = whole.matrixU();
         for (Index j = 0; j < size; ++j) {
-            r.inverse(j, j) = 1 / r.factor(j, j);
-            for (Index p = 0; p < j; ++p) {
-                r.inverse.col(j).head(p + 1) -=
-                    r.inverse.col(p).head(p + 1) * (r.factor(p, j) * r.inverse(j, j));
-            }
+            inverse(j, j) = 1 / a(j, j);
+            for (Index p = 0; p < j; ++p)
+                inverse.col(j).head(p + 1) -=
+                    inverse.col(p).head(p + 1) * (a(p, j) * inverse(j, j));
         }
-        return r;
+        return true;
     }
     const Index head = (size / 2 + 7) / 8 * 8;
     const Index tail = size - head;
-    const auto p = cholesky(context, a.topLeftCorner(head, head), least);
-    if (!p) return std::nullopt;
-    const Small q = times(context, p->inverse.transpose(), a.topRightCorner(head, tail));
-    const auto s = cholesky(
-        context, a.bottomRightCorner(tail, tail) - times(context, q.transpose(), q), least);
-    if (!s) return std::nullopt;
-    r.factor.topRows(head) << p->factor, q;
-    r.factor.bottomRightCorner(tail, tail) = s->factor;
-    r.inverse.topRows(head) << p->inverse,
-        -times(context, p->inverse, times(context, q, s->inverse));
-    r.inverse.bottomRightCorner(tail, tail) = s->inverse;
-    r.least_pivot = std::min(p->least_pivot, s->least_pivot);
-    return r;
+    auto first = inverse.topLeftCorner(head, head);
+    auto second = inverse.bottomRightCorner(tail, tail);
+    if (!cholesky(context, a.topLeftCorner(head, head), first, least)) return false;
+    const Small turned = times(context, a.bottomLeftCorner(tail, head), first);  // Qᵀ
+    auto q = a.topRightCorner(head, tail);
+    q = turned.transpose();
+    a.bottomLeftCorner(tail, head).setZero();
+    a.bottomRightCorner(tail, tail) -= times(context, turned, q);
+    if (!cholesky(context, a.bottomRightCorner(tail, tail), second, least)) return false;
+    inverse.topRightCorner(head, tail) = -times(context, first, times(context, q, second));
+    return true;
 }
 
 }  // namespace
 
-Small times(const Context& context, const Small& a, const Small& b) {
+Small times(const Context& context, const SmallView& a, const SmallView& b) {
     // Read by rows, the column-major result is bᵀ · aᵀ. Its rows must be whole vectors.
     constexpr Index line = line_bytes / sizeof(double);
     const Index padded = (a.rows() + line - 1) / line * line;
@@ -61,9 +58,9 @@ Small times(const Context& context, const Small& a, const Small& b) {
     Small out(padded, b.cols());
     context.team.for_ranges(
         b.cols(), 32, static_cast<double>(a.size()) / 16, [&](Index begin, Index end) {
-            context.level.doubles.product({b.data() + begin * b.rows(), b.rows(), 1, a.data(),
-                                           padded, out.data() + begin * padded, padded, end - begin,
-                                           padded, a.cols(), false});
+            context.level.doubles.product({b.data() + begin * b.outerStride(), b.outerStride(), 1,
+                                           a.data(), a.outerStride(), out.data() + begin * padded,
+                                           padded, end - begin, padded, a.cols(), false});
         });
     return out;
 }
@@ -73,15 +70,15 @@ Whitening whiten(const Context& context, const Small& gram, double rounding) {
     if (gram.size() == 0) return {{}, {}, 1};
     const Vector norms = gram.diagonal().cwiseMax(0).cwiseSqrt();
     const Vector inverse_norms = (norms.array() > 0).select(norms.cwiseInverse(), 0);
-    Small cosines = inverse_norms.asDiagonal() * gram * inverse_norms.asDiagonal();
-    double shift = 0;
-    while (true) {
-        cosines.diagonal().setConstant(1 + shift);
-        if (const auto r = cholesky(context, cosines, std::sqrt(100 * rounding))) {
-            return {r->factor * norms.asDiagonal(), inverse_norms.asDiagonal() * r->inverse,
-                    r->least_pivot};
-        }
-        shift = std::max(10 * shift, 200 * rounding);
+    for (double shift = 0;; shift = std::max(10 * shift, 200 * rounding)) {
+        Whitening r{inverse_norms.asDiagonal() * gram * inverse_norms.asDiagonal(),
+                    Small::Zero(gram.rows(), gram.rows()), 0};
+        r.factor.diagonal().setConstant(1 + shift);
+        if (!cholesky(context, r.factor, r.inverse, std::sqrt(100 * rounding))) continue;
+        r.least_pivot = r.factor.diagonal().minCoeff();
+        r.factor.array().rowwise() *= norms.transpose().array();
+        r.inverse.array().colwise() *= inverse_norms.array();
+        return r;
     }
 }
 
@@ -97,7 +94,12 @@ Svd svd(const Context& context, const Small& square) {
     // Jacobi's method is accurate but slow, unless the matrix is already almost diagonal.
     if (square.size() == 0) return {};
     const Svd rough = rough_svd(context, square);
-    const Small basis = complete_basis(rough.u, square.rows());
+    // The columns of u are nearly orthonormal already, but for those of values near zero.
+    const Whitening nearly = whiten(context, times(context, rough.u.transpose(), rough.u),
+                                    std::numeric_limits<double>::epsilon());
+    const bool whole = nearly.least_pivot > 0.99 && rough.d.minCoeff() > 0;
+    const Small basis =
+        whole ? times(context, rough.u, nearly.inverse) : complete_basis(rough.u, square.rows());
     const Small core = times(context, basis.transpose(), rough.u * rough.d.asDiagonal());
 #if EIGEN_VERSION_AT_LEAST(3, 4, 90)
     const Eigen::JacobiSVD<Small,

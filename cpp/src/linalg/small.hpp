@@ -8,10 +8,11 @@
 namespace fastsoftimpute::detail {
 
 using Small = Eigen::MatrixXd;
+using SmallView = Eigen::Ref<const Small>;  // A block of one needs no copy.
 using Vector = Eigen::VectorXd;
 
 // a · b, on the vector units that Eigen was not compiled for.
-Small times(const Context& context, const Small& a, const Small& b);
+Small times(const Context& context, const SmallView& a, const SmallView& b);
 
 // For X with XᵀX = gram: X = (X · inverse) · factor, both upper triangular, and X · inverse is
 // orthonormal unless X is singular to within `rounding`. Then its norm is still at most 1, the
