@@ -71,6 +71,12 @@ TEST_CASE("dimensions come in whole lines, within the limits") {
     CHECK(Width({16, 0, 40, 9}).first(0) == 9);
 }
 
+TEST_CASE("a slow solve keeps only a few of the guards that stay near lambda") {
+    const std::vector<double> crowded(50, 0.99);
+    CHECK(width_after(5).next({46, 46, 96, crowded, 1e-5, true, false}) == 96);
+    CHECK(width_after(5).next({46, 46, 96, crowded, 1e-5, true, true}) == 64);
+}
+
 TEST_CASE("the factors widen when the guards run out and the objective has slowed") {
     CHECK(width_after(1).next({16, 16, 16, {}, 0.01, true}) == 48);
     CHECK(width_after(1).next({48, 48, 48, {}, 0.01, true}) == 96);

@@ -116,7 +116,8 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                           dimensions,
                                           {guards.data(), guards.data() + guards.size()},
                                           measures.progress,
-                                          at_target()});
+                                          at_target(),
+                                          acceleration_.uses_momentum()});
     // Headroom needs guards that can enter, and curvatures that are as estimated: no flat valley.
     const bool open = sub_.shrinkage.kind == Penalty::soft && !acceleration_.uses_momentum() &&
                       at_target() && rank < rank_max_ && guards.size() > 0;
@@ -127,7 +128,8 @@ Index Pacer::plan(const Frame& frame, Index rank_before, Index dimensions,
                                            measures.objective,
                                            measures.progress,
                                            open ? guards[0] : 0});
-    const bool lowered = continuation_.advance(measures.progress);
+    // The first sweep has only chosen the stage, and says nothing of how far that has come.
+    const bool lowered = sweeps_ > 1 && continuation_.advance(measures.progress);
     if (lowered && continuation_.is_deep()) acceleration_.add_step();
     acceleration_.observe({measures.progress, measures.leftover, measures.speed, rose,
                            next > dimensions || tilted || lowered});

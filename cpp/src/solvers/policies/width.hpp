@@ -40,6 +40,7 @@ public:
         std::span<const double> guards;  // Their Ritz values over λ, descending.
         double progress;                 // Its decrement as a share of the objective.
         bool at_target;                  // Whether λ has come down to the problem's.
+        bool in_slow_solve = false;
     };
 
     explicit Width(const Limits& limits) : limits_(limits) {}
@@ -81,7 +82,9 @@ private:
         if (age_ >= 2 && idle > 0 && sweep.guards[0] < gap)
             return std::min(now, rounded(sweep.rank + 1));
         if (young || sweep.progress >= settled) return now;
-        return std::min(now, rounded(now - idle + least_guards));
+        // In a flat valley any number of guards stay near λ, and the rank is on its way down.
+        const Index most = sweep.in_slow_solve ? sweep.rank + enough_guards : now;
+        return std::min(now, rounded(std::min(most, now - idle + least_guards)));
     }
 
     Limits limits_;
