@@ -148,7 +148,7 @@ public:
         double* bounds = bounds_.data();
         const double* added = &term_ == &first ? rest : term_.bias.data();
         for (Index j = 0; j < n; ++j) bounds[j] = norm * norms[j] * (cosines[j] + slack) + added[j];
-        if (&term_ != &first) {
+        if (scores_.gate && &term_ != &first) {
             const double threshold = scores_.gate->threshold;
             const double steepness = 1 / scores_.gate->scale;
             for (Index j = 0; j < n; ++j) {

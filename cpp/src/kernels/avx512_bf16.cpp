@@ -2,9 +2,11 @@
 #include "kernels/kernels.hpp"
 
 #ifdef FASTSOFTIMPUTE_BFLOAT
-#include "kernels/bfloat.hpp"
+#include "kernels/dense.hpp"
+#include "kernels/sparse_pairs.hpp"
 
 namespace fastsoftimpute::detail {
-constinit const BfloatKernels<float> avx512_bfloat_kernels = bfloat_table;
+constinit const BfloatKernels<float> avx512_bfloat_kernels = {
+    pack, interleave, packed_gradient, packed_curvature, product<float, AddProducts>};
 }
 #endif

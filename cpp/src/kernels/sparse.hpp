@@ -19,8 +19,8 @@ FSI_INLINE Size width_of(const Pass<Real>& pass) {
 // and its mispredicted branch. This is 1 for each entry of the batch that is the row's own.
 template <class Real>
 FSI_INLINE const Real* presence(Size entry, Size row_end) {
-    return ones_then_zeros<Real> +
-           (row_end - entry < 2 * batch ? 2 * batch - (row_end - entry) : 0);
+    constexpr Size most = Size{2} * batch;
+    return ones_then_zeros<Real> + (row_end - entry < most ? most - (row_end - entry) : 0);
 }
 
 template <class Real, int Count = batch_lanes<Real>>

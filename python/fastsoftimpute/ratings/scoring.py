@@ -20,9 +20,9 @@ class Bilinear(NamedTuple):
     items: Reals
     bias: Floats
 
-    def at(self, vectors: Floats, rows: Codes, cols: Codes, n_threads: int | None) -> Floats:
+    def at(self, vectors: Reals, rows: Codes, cols: Codes, n_threads: int | None) -> Floats:
         cells = np.asarray(rows, np.int32, "C"), np.asarray(cols, np.int32, "C")
-        users = vectors[:, self.part]
+        users = np.asarray(vectors[:, self.part], np.float64)
         return _core.bilinear_at(users, self.items, self.bias, *cells, as_threads(n_threads))
 
 

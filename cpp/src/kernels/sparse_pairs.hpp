@@ -1,116 +1,11 @@
-// Kernels that multiply in bfloat16 and add in float32. One instruction then does the work of two,
-// on half the bytes. kernels.hpp describes the layout of the pairs.
+// Kernels that pass over the entries, with the dense rows packed in pairs of bfloat16.
 #pragma once
 
-#include <immintrin.h>
-
-#include "kernels/dense.hpp"
+#include "kernels/pairs.hpp"
 #include "kernels/sparse.hpp"
 
 namespace fastsoftimpute::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,misc-anonymous-namespace-in-header)
-
-// NOLINTBEGIN(portability-simd-intrinsics,*-cstyle-cast,*-c-style-cast,*-readability-casting)
-using Floats = Vector<float>;
-using Pairs = Vector<float>;  // Each lane holds two numbers.
-using Eight = Pack<float, 8>;
-constexpr Size line = lanes<float>;
-
-// Lane l of `sum` gains the products of both numbers in lane l.
-FSI_INLINE Floats add_products(const Floats& sum, const Pairs& x, const Pairs& y) {
-    return (Floats)_mm512_dpbf16_ps((__m512)sum, (__m512bh)x, (__m512bh)y);
-}
-
-FSI_INLINE Pairs rounded(const Floats& first, const Floats& second) {
-    return (Pairs)_mm512_cvtne2ps_pbh((__m512)second, (__m512)first);
-}
-
-// What bfloat16 loses of x.
-FSI_INLINE Eight remainder(const Eight& x) {
-    return x - (Eight)_mm256_slli_epi32(_mm256_cvtepu16_epi32((__m128i)_mm256_cvtneps_pbh(x)), 16);
-}
-
-// Of every eight numbers in x and y, the first four or the last, in pairs of one from each.
-FSI_INLINE Pairs first_of_both(const Pairs& x, const Pairs& y) {
-    return (Pairs)_mm512_unpacklo_epi16((__m512i)x, (__m512i)y);
-}
-FSI_INLINE Pairs last_of_both(const Pairs& x, const Pairs& y) {
-    return (Pairs)_mm512_unpackhi_epi16((__m512i)x, (__m512i)y);
-}
-
-// Lane `low` of v in the lower half, and lane `high` in the upper.
-FSI_INLINE Pairs spread(const Pairs& v, int low, int high) {
-    const __m512i lanes = _mm512_mask_set1_epi32(_mm512_set1_epi32(low), 0xff00, high);
-    return (Pairs)_mm512_maskz_permutexvar_ps(0xffff, lanes, (__m512)v);
-}
-
-template <class V>
-FSI_INLINE Pairs in_pairs(const V& v) {
-    if constexpr (sizeof v == 64) {
-        return rounded(v, v);
-    } else if constexpr (sizeof v == 32) {
-        return (Pairs)_mm512_zextsi128_si512((__m128i)_mm256_cvtneps_pbh(v));
-    } else {
-        return (Pairs)_mm512_zextsi128_si512((__m128i)_mm_cvtneps_pbh(v));
-    }
-}
-// NOLINTEND(portability-simd-intrinsics,*-cstyle-cast,*-c-style-cast,*-readability-casting)
-
-FSI_INLINE Floats joined(const Eight& low, const Eight& high) {
-    return shuffle<float, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15>(low, high);
-}
-
-// Sums over first_of_both and last_of_both, back in the order of the numbers.
-FSI_INLINE Floats lower_sums(const Floats& first, const Floats& last) {
-    return shuffle<float, 0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23>(first, last);
-}
-FSI_INLINE Floats upper_sums(const Floats& first, const Floats& last) {
-    return shuffle<float, 8, 9, 10, 11, 24, 25, 26, 27, 12, 13, 14, 15, 28, 29, 30, 31>(first,
-                                                                                        last);
-}
-
-FSI_INLINE void add_to(float* to, const Floats& v) { store(to, load(to) + v); }
-
-// Cache line `at` of a packed row.
-FSI_INLINE Pairs packed_line(const float* row, Size width, Size at, Operand operand) {
-    const auto part = [&](Size t) {
-        if (t != width) return t < width ? load(row + t) : Floats{};
-        const Eight x = load<float, split_dimensions>(row);
-        return operand == Operand::own ? joined(remainder(x), x) : joined(x, remainder(x));
-    };
-    return rounded(part(2 * at * line), part((2 * at + 1) * line));
-}
-
-void pack(const Packing<float>& p, Operand operand) {
-    for (Size i = 0; i < p.count; ++i) {
-        const float* row = p.rows + i * p.width;
-        float* out = p.out + i * p.out_width;
-        Size t = 0;
-        for (; t + line <= p.out_width; t += line)
-            store(out + t, packed_line(row, p.width, t / line, operand));
-        if (t == p.out_width) continue;
-        const Pairs last = packed_line(row, p.width, t / line, operand);
-        std::memcpy(out + t, &last, sizeof last / 2);
-    }
-}
-
-void interleave(const Packing<float>& p) {
-    for (Size i = 0; i < p.count; i += 2) {
-        const float* row = p.rows + i * p.width;
-        for (Size t = 0; t < p.width; t += line) {
-            const Floats x = load(row + t);
-            const Floats y = i + 1 < p.count ? load(row + p.width + t) : Floats{};
-            const Pairs both = first_of_both(
-                rounded(shuffle<float, 0, 1, 2, 3, 0, 1, 2, 3, 4, 5, 6, 7, 4, 5, 6, 7>(x, x),
-                        shuffle<float, 8, 9, 10, 11, 8, 9, 10, 11, 12, 13, 14, 15, 12, 13, 14, 15>(
-                            x, x)),
-                rounded(shuffle<float, 0, 1, 2, 3, 0, 1, 2, 3, 4, 5, 6, 7, 4, 5, 6, 7>(y, y),
-                        shuffle<float, 8, 9, 10, 11, 8, 9, 10, 11, 12, 13, 14, 15, 12, 13, 14, 15>(
-                            y, y)));
-            store(p.out + i / 2 * p.out_width + t, both);
-        }
-    }
-}
 
 // Two packed rows of half a line each, in one vector.
 FSI_INLINE Pairs two_rows(const Pass<float>& pass, Size first, Size second) {
@@ -149,7 +44,7 @@ double half_line_gradient(const Pass<float> pass, const float* own, float* out) 
             FSI_UNROLL
             for (int k = 0; k < batch / 2; ++k) {
                 const Pairs c = spread(y, k, k + batch / 2);
-                const Pairs* two = other + 2 * k;
+                const Pairs* two = other + Size{2} * k;
                 first[k % 2] = add_products(first[k % 2], c, first_of_both(two[0], two[1]));
                 last[k % 2] = add_products(last[k % 2], c, last_of_both(two[0], two[1]));
             }
@@ -198,7 +93,7 @@ double held_gradient(const Pass<float> pass, const float* own, float* out) {
             FSI_UNROLL
             for (int k = 0; k < group / 2; ++k) {
                 const Pairs c = spread(y, k, k);
-                const auto* two = other + 2 * k;
+                const auto* two = other + Size{2} * k;
                 FSI_UNROLL
                 for (int l = 0; l < summed; ++l) {
                     Floats& firsts = first[k % chains][l];
@@ -240,6 +135,7 @@ FSI_INLINE Eight packed_dots(const Pass<float>& pass, Size stride, Size entry, S
 // For wider rows, a batch's residuals are found first, and then used while its rows are still in
 // the first-level cache.
 double wide_packed_gradient(const Pass<float> pass, Size stride, const float* own, float* out) {
+    constexpr Size ahead = lookahead / 4;
     const Entries<float>& x = pass.entries;
     double loss = 0;
     for (Size i = pass.begin; i < pass.end; ++i, own += pass.width, out += pass.width) {
@@ -262,8 +158,8 @@ double wide_packed_gradient(const Pass<float> pass, Size stride, const float* ow
                     const Pairs odd = load(column + at[1] * stride);
                     first = add_products(first, c, first_of_both(even, odd));
                     last = add_products(last, c, last_of_both(even, odd));
-                    prefetch(column + at[2 * batch] * stride, 0);
-                    prefetch(column + at[2 * batch + 1] * stride, 0);
+                    prefetch(column + at[ahead] * stride, 0);
+                    prefetch(column + at[ahead + 1] * stride, 0);
                 }
                 add_to(out + t, lower_sums(first, last));
                 if (t + line < pass.width) add_to(out + t + line, upper_sums(first, last));
@@ -321,15 +217,6 @@ void packed_curvature(const Pass<float>& given, Size stride, const float* own, f
         });
     });
 }
-
-struct AddProducts {
-    FSI_INLINE static Floats step(const Floats& sum, const Pairs& right, float left) {
-        return add_products(sum, right, broadcast(left));
-    }
-};
-
-constexpr BfloatKernels<float> bfloat_table = {pack, interleave, packed_gradient, packed_curvature,
-                                               product<float, AddProducts>};
 
 }  // namespace
 }  // namespace fastsoftimpute::detail
