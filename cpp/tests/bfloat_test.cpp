@@ -62,9 +62,10 @@ double error(const Small& found, const Small& exact) {
     return (found - exact).norm() / exact.norm();
 }
 
-const bool absent = chosen_kernels().floats.bfloat == nullptr;
+bool absent() { return chosen_kernels().floats.bfloat == nullptr; }
 
-TEST_CASE("the gradient and the curvature at every width" * doctest::skip(absent)) {
+TEST_CASE("the gradient and the curvature at every width") {
+    if (absent()) return;
     for (Index width = 16; width <= 176; width += 16) {
         for (const Precision precision : {Precision::half, Precision::split}) {
             CAPTURE(width);
@@ -89,8 +90,8 @@ TEST_CASE("the gradient and the curvature at every width" * doctest::skip(absent
     }
 }
 
-TEST_CASE("a product of interleaved rows, of which there are an odd number" *
-          doctest::skip(absent)) {
+TEST_CASE("a product of interleaved rows, of which there are an odd number") {
+    if (absent()) return;
     const Example e(48);
     const Block<float> pairs = interleaved(e.context, e.a);
     Block<float> out(48, 48);
