@@ -18,19 +18,17 @@ namespace {
 
 TEST_CASE("lambda halves once a stage has slowed, and stops at its target") {
     Continuation continuation(3, 100);
-    continuation.begin(10 / Continuation::share_of_median);
-    CHECK(continuation.lambda() == doctest::Approx(10));
+    continuation.begin(28 / Continuation::share_of_median);
+    CHECK(continuation.lambda() == doctest::Approx(28));
     CHECK_FALSE(continuation.advance(0.5));
     CHECK(continuation.advance(0.01));
-    CHECK(continuation.lambda() == doctest::Approx(5));
     CHECK(continuation.advance(0.01));
-    CHECK(continuation.at_target());
+    CHECK(continuation.lambda() == doctest::Approx(7));
     CHECK_FALSE(continuation.is_deep());
-    CHECK_FALSE(continuation.advance(0.01));
-    continuation.begin(8 / Continuation::share_of_median);
     CHECK(continuation.advance(0.01));
-    CHECK(continuation.at_target());  // 4 is close enough to 3.
+    CHECK(continuation.at_target());  // 3.5 is close enough to 3.
     CHECK(continuation.is_deep());
+    CHECK_FALSE(continuation.advance(0.01));
     continuation.begin(1);
     CHECK(continuation.lambda() == 3);
 }

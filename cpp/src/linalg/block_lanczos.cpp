@@ -87,7 +87,7 @@ Subspace leading_subspace(const Operator& w, const Wanted& wanted, Random& rando
         image = beside(context.team, image, held, g.times(fresh));
         held += added;
         const Eigensystem ritz = eigensystem(context, cross(context, basis, held, image, held));
-        held = std::min(held, std::max(2 * size, least_kept));
+        held = std::min(held, std::max(size, least_kept));
         transform(context, basis, ritz.vectors.leftCols(held));
         transform(context, image, ritz.vectors.leftCols(held));
 
@@ -107,9 +107,9 @@ Subspace leading_subspace(const Operator& w, const Wanted& wanted, Random& rando
         };
         const Index most = std::min(wanted.most, size);
         const Index above = (ritz.values.head(most).array() > wanted.above * wanted.above).count();
-        // The first value under the threshold may yet rise past it.
-        const Index needed = std::min(most, above + 1);
-        const Index settled = within(1, needed);
+        // From a random start, the first value under the threshold may yet rise past it.
+        const Index needed = std::min(most, above + (wanted.near_count > 0 ? 0 : 1));
+        const Index settled = within(4, needed);
         if ((step > 0 && settled == needed) ||
             step == (wanted.near_count > 0 ? most_steps_when_near : most_steps))
             return {std::move(basis), within(100, above)};

@@ -11,7 +11,7 @@ public:
     // Half of the first dimensions then enter at once, with room to grow.
     static constexpr double share_of_median = 0.7;
     static constexpr double step = 0.5;
-    static constexpr double close = 1.5;  // A stage within this factor of the target gains nothing.
+    static constexpr double close = 2;  // A stage within this factor of the target gains nothing.
     // A stage only has to bring the large values near their sizes. If it is left sooner, what they
     // have yet to fit enters as hundreds of spurious dimensions.
     static constexpr double progress_to_go_on = 0.04;
