@@ -13,9 +13,10 @@ template <class Real, class Add>
 void sum_over_rows(const Context& context, const Csr<double>& pattern, Index slots, double cost,
                    Real* out, const Add& add) {
     const Index parts = pattern.parts(pattern.cols);
+    // Taken on this thread, which frees them: only then are they recycled instead of piling up.
     std::vector<Buffer<Real>> sums(parts);
+    for (Index part = 1; part < parts; ++part) sums[part] = Buffer<Real>(slots);
     context.team.parallel_for(parts, cost * static_cast<double>(pattern.size()), [&](Index part) {
-        if (part > 0) sums[part] = Buffer<Real>(slots);
         Real* sum = part == 0 ? out : sums[part].data();
         std::fill_n(sum, slots, Real{0});
         add(pattern.split(part, parts), pattern.split(part + 1, parts), sum);
