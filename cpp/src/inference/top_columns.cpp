@@ -216,7 +216,7 @@ void top_by_bias(std::span<const double> bias, const Excluded& excluded, Index c
     Index most_excluded = 0;
     for (Index i = 0; i < m; ++i)
         most_excluded = std::max(most_excluded, excluded.starts[i + 1] - excluded.starts[i]);
-    const Index needed = std::min(std::ssize(order), count + most_excluded);
+    const Index needed = std::min<Index>(std::ssize(order), count + most_excluded);
     std::ranges::partial_sort(order, order.begin() + needed, better);
 
     std::vector<Index> excluded_from(n, -1);
