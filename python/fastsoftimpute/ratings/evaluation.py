@@ -17,7 +17,7 @@ from .events import Events
 from .lists import Ranking
 from .profiles import Profiles
 from .recommender import Recommender
-from .rows import rows_of, rows_or_zeros
+from .rows import among, rows_of, rows_or_zeros
 from .scoring import Bilinear, Scoring
 from .serving import By
 from .state import State
@@ -179,7 +179,7 @@ def _judge(
     cols = model._ask_items(state, test.items)[X.cols]
     size = np.int64(len(state.items))
     cells = np.where(cols >= 0, rows * size + cols, -1)
-    seen = _among(cells, np.sort(rows_of(own.starts) * size + own.seen))
+    seen = among(cells, np.sort(rows_of(own.starts) * size + own.seen))
     counts = sum_across(comm, [X.nnz, seen.sum(), (places[rows] < 0).sum(), (cols < 0).sum()])
     if counts[0] == 0:
         raise ValueError("there are no events to test on")
@@ -248,11 +248,6 @@ def _means_and_median(
     return fit.mean + users + items, _quantile(ratings.values, 0.5, model.comm)
 
 
-def _among(cells: Any, ascending: Any) -> Any:
-    """Return `np.isin(cells, ascending)`, without its search for repeats."""
-    return np.searchsorted(ascending, cells, "left") < np.searchsorted(ascending, cells, "right")
-
-
 def _gains(
     ranking: Ranking, users: Profiles, rows: Codes, targets: Any, n: int
 ) -> tuple[Floats, Any]:
@@ -268,7 +263,7 @@ def _gains(
         unfinished = []
         for block in np.array_split(pending, len(pending) * length // MOST_PLACES + 1):
             cols, scores = ranking.best(users.vectors, users.sets, rows[block], length)
-            hits = _among(rows[block, None] * np.int64(size) + cols, targets) & (cols >= 0)
+            hits = among(rows[block, None] * np.int64(size) + cols, targets) & (cols >= 0)
             starts_tie = np.ones(scores.shape, bool)
             starts_tie[:, 1:] = scores[:, 1:] != scores[:, :-1]
             ties = np.cumsum(starts_tie).reshape(scores.shape) - 1

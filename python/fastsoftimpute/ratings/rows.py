@@ -54,3 +54,8 @@ def rows_or_zeros(array: Floats, rows: NDArray[Any]) -> Floats:
     taken: Floats = array[rows]
     taken[rows < 0] = 0
     return taken
+
+
+def among(cells: NDArray[np.int64], ascending: NDArray[np.int64]) -> Mask:
+    """Return `np.isin(cells, ascending)`, without its search for repeats."""
+    return np.searchsorted(ascending, cells, "left") < np.searchsorted(ascending, cells, "right")

@@ -17,7 +17,7 @@ from .folds import Fold, Keys
 from .lists import Ranking
 from .matrices import column_counts, row_counts, some_rows
 from .neighbours import find_neighbours
-from .rows import ColumnSets
+from .rows import ColumnSets, among
 from .scoring import Bilinear, Liking, Scoring
 
 LENGTH, SHORTLIST = 20, 60
@@ -64,7 +64,7 @@ class ListFold:
         judged = keys.users[rows] < 2.0**32 * max(share, LEAST_USERS / users)
         self.users, own, counts = np.unique(rows[judged], return_inverse=True, return_counts=True)
         self._histories, self._n_threads = some_rows(X, self.users, n_threads), n_threads
-        self._cells = np.append(own * X.shape[1] + cols[judged], np.iinfo(np.int64).max)
+        self._cells = own * X.shape[1] + cols[judged]
         self._ideal = np.cumsum(1 / np.log2(np.arange(LENGTH) + 2))[counts.clip(max=LENGTH) - 1]
 
     def shortlists(
@@ -90,7 +90,7 @@ class ListFold:
         cols = ranking.best(vectors, ColumnSets(X.indptr, X.cols), everyone, length)[0]
 
         cells = everyone[:, None] * np.int64(X.shape[1]) + cols
-        hits = (self._cells[np.searchsorted(self._cells, cells)] == cells) & (cols >= 0)
+        hits = among(cells, self._cells) & (cols >= 0)
         users = everyone[hits.any(axis=1)]
         rows, listed, cols = users.repeat(length), cols[users] >= 0, cols[users].ravel().clip(0)
         terms = np.array(
